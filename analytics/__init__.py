@@ -1,5 +1,1 @@
-"""Vectors to figures: views, protocols and statistics."""
-
-from pathlib import Path
-
-VIEWS = Path(__file__).with_name("sql")
+"""Vectors to figures: a folder for each kind of run, and the statistics that they share."""

@@ -1,125 +1,117 @@
-"""Runs in the store: their names, whether they are current, saving and deleting them."""
+"""Making a run of any kind: reading, computing with the store free, naming and saving."""
 
-from __future__ import annotations
-
+import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
+from evalstore.analytics.settings import Settings
 from evalstore.errors import EvalstoreError
 from evalstore.etl.names import check_name, numbered
+from evalstore.progress import log
+from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
-from evalstore.schema.relations import tables_with
-from evalstore.schema.rows import column, fetch, insert
-
-if TYPE_CHECKING:
-    import pyarrow as pa
+from evalstore.schema.rows import Row, column, fetch, insert, with_constants
 
 
-@dataclass(frozen=True)
-class Draft:
-    """The row of ``runs`` for a run that is yet to be computed."""
+def make(db: Database, asked: Settings, name: str | None = None) -> str:
+    """Store the run in one transaction, and return its name.
 
-    run: str
-    kind: str
-    protocol: str
-    settings: str
-    data_stamp: str
-
-
-def data_stamp(con: Connection, kind: str) -> str:
-    """A hash that changes when something does that a run of this kind would read."""
-    return "".join(column(con, "select data_stamp from data_stamps where kind = $kind", kind=kind))
-
-
-def current(con: Connection) -> list[str]:
-    """The newest run of each protocol among those made on what the store holds now.
-
-    Held-out runs come first, as they carry the verdict.
+    Only a run with the same settings and inputs is ever replaced.
     """
-    return column(
+    from importlib.metadata import version
+
+    check_name(name)
+    with db.read() as con:
+        work = asked.prepare(con)
+        record, settings = work.lineage.record(), work.settings.as_json()
+        inputs, models = record["run_inputs"].to_pylist(), _models(con)
+        if name is not None:
+            _choose_name(con, [name], settings, inputs)
+    results = record | dict(work.compute())
+    for note in work.notes:
+        log.info("%s", note)
+    row = {
+        "kind": asked.kind,
+        "protocol": work.protocol,
+        "settings": settings,
+        "filled_in": asked.filled_in(work.settings),
+        "notes": list(work.notes),
+        "data_stamp": hashlib.sha256(" ".join(r["digest"] for r in inputs).encode()).hexdigest(),
+        "evalstore_version": version("evalstore"),
+    }
+    with db.write() as con:
+        # Named only now, as another process may have saved a run meanwhile.
+        names = numbered(work.stem or work.protocol) if name is None else [name]
+        row["run"] = run = _choose_name(con, names, settings, inputs)
+        lineage.delete_run(con, run)
+        con.execute(f"insert into runs ({', '.join(row)}) values (${', $'.join(row)})", row)
+        for table, rows in results.items():
+            insert(con, table, with_constants(rows, run=run))
+        _require_inputs(con, run, models)
+        con.execute(
+            "update runs set provisional = true where run = $run and exists (from run_inputs "
+            "join corpora using (corpus) where run = $run and corpora.provisional)",
+            {"run": run},
+        )
+    return run
+
+
+def newest_current(con: Connection) -> list[Row]:
+    """The newest current run of each protocol. Held-out ones carry the verdict, and come first."""
+    return fetch(
         con,
-        "select arg_max(run, created_at) from runs join current_runs using (run) "
+        "select unnest(arg_max(struct_pack(run, settings, filled_in), created_at)), kind "
+        "from runs semi join current_runs using (run) "
         "left join open_set_settings using (run) group by kind, protocol "
         "order by kind = 'audit', bool_or(held_out) is not true, min(created_at)",
     )
 
 
-def model_labels(con: Connection) -> dict[str, str]:
-    """Each model's name in reports. Figures from random weights never stand under a bare name."""
-    return {
-        row["model"]: row["model"] + (" (random weights)" if row["kind"] == "untrained" else "")
-        for row in fetch(con, "select model, kind from models")
-    }
+def _choose_name(con: Connection, names: Iterable[str], settings: str, inputs: list[Row]) -> str:
+    """The first name that is free, or that the same run has."""
+    taken = dict(con.execute("select run, settings from runs").fetchall())
+    for name in names:
+        if name not in taken or (
+            json.loads(taken[name]) == json.loads(settings)
+            and _things(fetch(con, "from run_inputs where run = $run", run=name)) == _things(inputs)
+            and not lineage.changes(con, name)
+        ):
+            return name
+    raise EvalstoreError(
+        f"Run {name!r} exists, with other settings or data. Choose another --name, or remove it "
+        "with `evalstore drop run`."
+    )
 
 
-def begin(
-    con: Connection,
-    name: str | None,
-    kind: str,
-    protocol: str,
-    settings: Mapping[str, object],
-    *,
-    stamp: str | None = None,
-    stem: str | None = None,
-) -> Draft:
-    """Name a run, in the connection that read its inputs.
+def _things(inputs: list[Row]) -> set[tuple[str, str]]:
+    return {(key, row[key]) for row in inputs for key in lineage.THINGS if row[key] is not None}
 
-    Only a run with the same settings and data is ever replaced. With no name, the run takes the
-    first that is free of ``stem``, which defaults to the protocol, and that with a number.
+
+def _models(con: Connection) -> set[tuple[str, object]]:
+    """Imported vectors have no fingerprint of their own, but a replaced model is a newer one."""
+    return set(con.execute("select model, added_at from models").fetchall())
+
+
+def _require_inputs(con: Connection, run: str, models_before: set[tuple[str, object]]) -> None:
+    """Refuse a run whose inputs were dropped or changed while it was computed.
+
+    Vectors that a job has added meanwhile only make it out of date.
     """
-    check_name(name)
-    stamp = stamp or data_stamp(con, kind)
-    draft = Draft(name or "", kind, protocol, json.dumps(settings, ensure_ascii=False), stamp)
-    if name is None:
-        taken, names = _taken(con, draft), numbered(stem or protocol)
-        return replace(draft, run=next(each for each in names if each not in taken))
-    _require_free(con, draft)
-    return draft
-
-
-def save(
-    db: Database, draft: Draft, results: Mapping[str, pa.Table], notes: Sequence[str] = ()
-) -> str:
-    """Store the rows of each table in one transaction, and return the run's name."""
-    from importlib.metadata import version
-
-    row = asdict(draft) | {"notes": list(notes), "evalstore_version": version("evalstore")}
-    with db.write() as con:
-        # Another process may have taken the name while this run was computed.
-        _require_free(con, draft)
-        delete(con, draft.run)
-        con.execute(f"insert into runs ({', '.join(row)}) values (${', $'.join(row)})", row)
-        for table, rows in results.items():
-            insert(con, table, rows)
-        for table in set(results) & set(tables_with("corpus")):
-            con.execute(
-                f"update runs set provisional = true where run = $run and exists (from {table} "
-                "join corpora using (corpus) where run = $run and corpora.provisional)",
-                {"run": draft.run},
-            )
-    return draft.run
-
-
-def delete(con: Connection, run: str) -> None:
-    for table in tables_with("run"):
-        con.execute(f"delete from {table} where run = ?", [run])
-
-
-def _taken(con: Connection, draft: Draft) -> list[str]:
-    """The names of the runs with other settings or data."""
-    return [
-        row["run"]
-        for row in fetch(con, "select run, settings, data_stamp from runs")
-        if (row["settings"], row["data_stamp"]) != (draft.settings, draft.data_stamp)
-    ]
-
-
-def _require_free(con: Connection, draft: Draft) -> None:
-    if draft.run in _taken(con, draft):
+    replaced = [model for model, _ in models_before - _models(con)]
+    lost = column(
+        con,
+        "select coalesce(model, corpus, condition, score_set, trial_list, rttm, uem) "
+        "from changed_inputs where run = $run and input <> 'vectors' "
+        "union select model from run_models "
+        "where run = $run and list_contains($replaced::varchar[], model) "
+        "union select corpus from run_audio where run = $run "
+        "and window_id not in (select window_id from windows) order by all",
+        run=run,
+        replaced=replaced,
+    )
+    if lost:
         raise EvalstoreError(
-            f"Run {draft.run!r} exists, with other settings or data. Choose another --name, or "
-            "remove it with `evalstore drop run`."
+            f"Another command changed or dropped {', '.join(lost)} while the run was computed, so "
+            "it is not saved. Run this again."
         )

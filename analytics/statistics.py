@@ -14,11 +14,10 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, stdtrit
 
 from evalstore.analytics.arrays import Doubles
+from evalstore.options import RESAMPLES, SEED
 
 ALPHA = 0.05
 POWER = 0.8
-RESAMPLES = 2000
-SEED = 1337
 
 _BLOCK_DRAWS = 250_000
 _MAX_SPEAKERS = 10**9

@@ -47,7 +47,7 @@ def _define(con: Connection, name: str) -> None:
 
     function = getattr(statistics, name)
     arguments, result = SIGNATURES[name]
-    con.create_function(
+    con.duckdb.create_function(
         f"{name}_udf",
         _over_rows(function, result),
         [duckdb.sqltype(argument) for argument in arguments],

@@ -9,71 +9,58 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from evalstore.analytics import VIEWS, udfs
+from evalstore.analytics import udfs
 from evalstore.analytics.queries import query
+from evalstore.schema import relations
 from evalstore.schema.connections import Connection, memory_connection
-from evalstore.schema.relations import tables, views
-from evalstore.schema.rows import insert
+from evalstore.schema.rows import insert, with_constants
 
 
 class Workspace:
-    """Creates each table or view when it is first needed."""
+    """Its one run has an empty name. Each table is created when it is first named."""
 
     def __init__(self, con: Connection) -> None:
         self.con = con
-        self._made = {"embeddings"}
         self._filled: dict[str, None] = {}
 
     def add(self, table: str, rows: pa.Table, **constants: object) -> None:
         """Append rows to one of the store's tables, with columns that are the same in all."""
-        for name, value in constants.items():
-            rows = rows.append_column(name, pa.repeat(value, len(rows)))
-        insert(self.con, self._target(table), rows)
+        insert(self.con, self._target(table), with_constants(rows, run="", **constants))
 
-    def view(self, name: str) -> str:
-        """Make a view ready to be read, with all that it reads."""
-        if name not in self._made:
-            self._create(name, "view")
-        return name
-
-    def freeze(self, name: str) -> None:
+    def freeze(self, view: str) -> None:
         """Compute a view once, for the several steps that read it."""
-        self._create(name, "table")
+        self.con.execute(f"create table frozen as from {view}")
+        self.con.execute(f"drop view temp.main.{view}; alter table frozen rename to {view}")
 
     def keep(self, table: str, view: str) -> None:
         """Fill one of the store's tables with what a view gives."""
-        target, source = self._target(table), self.view(view)
-        self.con.execute(f"insert into {target} by name select * from {source} order by all")
+        self.con.execute(f"insert into {self._target(table)} by name from {view} order by all")
 
-    def compute(self, name: str) -> None:
-        """Run a query into the store's table of that name, or into a table for later queries."""
-        action = "insert into {} by name" if name in tables() else "create table {} as"
-        target = self._target(name) if name in tables() else name
-        self.con.execute(f"{action.format(target)}\n{query(name)}")
+    def compute(self, name: str, into: str | None = None) -> None:
+        """Run a query into one of the store's tables, or else into a table for later queries."""
+        table = into or name
+        if table in relations.tables():
+            self.con.execute(f"insert into {self._target(table)} by name\n{query(name)}")
+        else:
+            self.con.execute(f"create table {table} as\n{query(name)}")
 
     def results(self) -> dict[str, pa.Table]:
-        """The rows of every store table that was filled."""
-        return {name: self.con.table(name).to_arrow_table() for name in self._filled}
+        """The rows of every table that was filled. Those of the run's inputs are saved apart."""
+        names = (name for name in self._filled if name != "run_inputs")
+        return {name: self.con.table(name).to_arrow_table() for name in names}
 
     def _target(self, table: str) -> str:
         self._filled[table] = None
-        return self.view(table)
-
-    def _create(self, name: str, kind: str) -> None:
-        self._made.add(name)
-        if name in tables():
-            self.con.execute(tables()[name].sql)
-            return
-        relation = views(VIEWS)[name]
-        for needed in relation.reads:
-            self.view(needed)
-        self.con.execute(f"create or replace {kind} {name} as\n{relation.sql}")
+        return table
 
 
 @contextmanager
 def workspace() -> Iterator[Workspace]:
     with memory_connection() as con:
         # DuckDB gives each thread whole row groups, and most of these tables would fit in one.
-        con.execute("attach ':memory:' as run (row_group_size 2048); use run")
+        con.execute("attach ':memory:' as run (row_group_size 2048)")
+        on_demand = relations.code() | relations.tables()
+        del on_demand["embeddings"]
+        con.use("run", on_demand)
         udfs.register(con, " ".join(udfs.SIGNATURES))
         yield Workspace(con)

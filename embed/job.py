@@ -84,7 +84,6 @@ class Job:
                     progress.update(sum(b.finished for b in self._batchers.values()) - progress.n)
                     if (began := time.monotonic()) > due:
                         self._save(wait_s=0)
-                        self._spool.move_over_if_free()
                         now = time.monotonic()
                         due = now + SAVE_EVERY_S * max(1, (now - began) / _QUICK_SAVE_S)
             finally:

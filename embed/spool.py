@@ -6,17 +6,13 @@ a killed job, and whoever takes them in removes them only after the commit.
 
 import json
 import math
-import shutil
-import tempfile
 import time
 import uuid
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -34,32 +30,13 @@ PATIENCE_S = 2.0
 # Another job's save takes about this long, and is worth neither a spool nor a warning.
 _MOMENT_S = 0.4
 
-T = TypeVar("T")
-
-
-class _Impatient(Database):
-    """The store while a job is being set up, which gives up on a holder early."""
-
-
-class _StandIn(Database):
-    """A private copy to plan on, while the store itself is held."""
-
-    def __init__(self, path: Path, real: Database) -> None:
-        super().__init__(path, real.views)
-        self.real = real
-
-
-class _FreedError(Exception):
-    """The store is free again, so the job should move over to it."""
-
 
 class Spool:
     """Gets batches into the store: at once if it is free, else later."""
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._real = db.real if isinstance(db, _StandIn) else db
-        self.folder = Path(f"{self._real.path.resolve()}.spool")
+        self.folder = Path(f"{self._db.path.resolve()}.spool")
         self._own: set[Path] = set()
         self._stored: list[Path] = []
 
@@ -74,7 +51,7 @@ class Spool:
             if (batch := _read(file)) is None:
                 continue
             origin, output = batch
-            # A job that planned on a stand-in has yet to register its model and windows.
+            # A killed job's model may be one that the store has yet to register, or has dropped.
             if file in self._own or ledger.expects(con, origin, output):
                 vectors, failures = ledger.save(con, origin, output)
                 model = origin["model"]
@@ -84,31 +61,22 @@ class Spool:
 
     def save(self, batches: list[tuple[Row, Output]], wait_s: float) -> list[tuple[int, int]]:
         """Store or spool. Counts each batch's vectors and failures."""
-        if isinstance(self._db, _StandIn):
-            return self._keep(batches)
         try:
             return self.store(batches, wait_s if self._own else max(wait_s, _MOMENT_S))
         except HeldError as held:
             if not self._own:
-                _tell(self._real, held)
+                _tell(self._db, held)
             return self._keep(batches)
-
-    def move_over_if_free(self) -> None:
-        if isinstance(self._db, _StandIn):
-            with suppress(HeldError), self._real.waiting(0).write():
-                raise _FreedError
 
     def finish(self) -> None:
         """Wait for as long as it takes: the job is not done until the store has it all."""
-        if isinstance(self._db, _Impatient):
-            self._db.wait_s = math.inf
-        if not isinstance(self._db, _StandIn) and (self._own or self._stored):
+        if self._own or self._stored:
             self.store([], math.inf)
 
     def store(
         self, batches: list[tuple[Row, Output]], wait_s: float | None
     ) -> list[tuple[int, int]]:
-        with Database(self._real.path, self._real.views, wait_s).write() as con:
+        with Database(self._db.path, wait_s).write() as con:
             self.take_in(con)
             counts = [ledger.save(con, origin, output) for origin, output in batches]
         for file in self._stored:
@@ -134,33 +102,18 @@ class Spool:
 
 def settle(db: Database) -> None:
     """Take in what a killed job left beside the store, and tell of what cannot be."""
-    spool = Spool(db)
-    if spool.files():
+    if (spool := Spool(db)).files():
         spool.store([], db.wait_s)
-    if spool.files():
+    tell_of_leftovers(db, "Run that embed again, or delete the folder.")
+
+
+def tell_of_leftovers(db: Database, remedy: str) -> None:
+    if (spool := Spool(db)).files():
         log.warning(
-            "%s holds vectors of an unfinished embed, which are not in the store. Run that embed "
-            "again, or delete the folder.",
+            "%s holds vectors of an unfinished embed, which are not in the store. %s",
             spool.folder,
+            remedy,
         )
-
-
-def outlast_holders(db: Database, embed: Callable[[Database, bool], T]) -> T:
-    """Start a job though the store is held: on a copy, and again once the store is free.
-
-    Planning gives the same windows both times, so the second time finds its vectors in the spool.
-    ``embed`` is told whether it works on the store itself.
-    """
-    while True:
-        try:
-            return embed(_Impatient(db.path, db.views, PATIENCE_S), True)
-        except HeldError as held:
-            _tell(db, held)
-        with suppress(_FreedError), _stand_in(db) as stand_in:
-            if stand_in.exists():
-                embed(stand_in, False)
-        with db.waiting().write():
-            pass
 
 
 def _tell(db: Database, held: HeldError) -> None:
@@ -170,24 +123,6 @@ def _tell(db: Database, held: HeldError) -> None:
         held.holder,
         Spool(db).folder.name,
     )
-
-
-@contextmanager
-def _stand_in(db: Database) -> Iterator[Database]:
-    with tempfile.TemporaryDirectory(prefix="evalstore-") as folder:
-        stand_in, before = _StandIn(Path(folder, db.path.name), db), None
-        # A copy is whole if the holder wrote nothing while it was taken.
-        while before != (before := db.state()):
-            stand_in.log_file.unlink(missing_ok=True)
-            try:
-                shutil.copyfile(db.path, stand_in.path)
-                with suppress(FileNotFoundError):
-                    shutil.copyfile(db.log_file, stand_in.log_file)
-            except OSError as error:
-                log.warning("There is no room to work on a copy (%s).", error.strerror)
-                stand_in.path.unlink(missing_ok=True)
-                break
-        yield stand_in
 
 
 def _dump(file: Path, origin: Row, output: Output) -> None:

@@ -11,10 +11,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalstore.etl.lengths import GRID_RATE, WHOLE
+from evalstore.options import SEED
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import registered
-
-SEED = 1337
 
 Integers = NDArray[np.int64]
 

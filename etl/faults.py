@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 
 _SHOWN_PER_KIND = 20
 
@@ -62,10 +62,6 @@ class BadRowsError(EvalstoreError):
                 lines.append(f"  ... and {len(rows) - _SHOWN_PER_KIND:,} more of this kind.")
             lines.append(remedy)
         return printable("\n".join([*lines, self._advice]).rstrip())
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def some(names: Sequence[str], noun: str) -> str:

@@ -2,8 +2,9 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from evalstore.etl.candidates import SEED, Candidates
+from evalstore.etl.candidates import Candidates
 from evalstore.etl.lengths import GRID_RATE
+from evalstore.options import SEED
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import fetch, registered
 

@@ -17,7 +17,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text with ``\\n`` line ends and no byte-order mark. UTF-8 unless told."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        limits.check_size(path, limits.TEXT_BYTES)
+        limits.admit(path, limits.TEXT_BYTES)
         with opener(path, "rt", encoding=encoding or "utf-8") as file:
             text: str = file.read()
     except (UnicodeError, LookupError) as error:

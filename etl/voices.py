@@ -7,6 +7,8 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
+from evalstore.options import SEED
+
 RATE = 16_000
 SPEAKERS = 48
 SESSION_SECONDS = {"day1": 16, "day2": 40}
@@ -33,7 +35,7 @@ class _Voice:
     breath: float
 
 
-def write_corpus(folder: Path, seed: int = 1337, speakers: int = SPEAKERS) -> None:
+def write_corpus(folder: Path, seed: int = SEED, speakers: int = SPEAKERS) -> None:
     """Write speaker/session/clip files. The same seed gives the same samples."""
     for number in range(speakers):
         rng = np.random.default_rng([seed, number])

@@ -18,3 +18,7 @@ def not_found(kind: str, name: str, known: Iterable[str]) -> EvalstoreError:
         return EvalstoreError(f"There is no {kind} named {name!r}. The closest are: {closest}.")
     listed = ", ".join(names) or "none"
     return EvalstoreError(f"There is no {kind} named {name!r}. The store has: {listed}.")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

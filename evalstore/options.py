@@ -6,6 +6,10 @@ from numbers import Integral
 
 from evalstore.errors import EvalstoreError
 
+# Of every choice that is drawn: windows, splits, trials, noise and resamples.
+SEED = 1337
+RESAMPLES = 2000
+
 File = str | os.PathLike[str]
 Names = str | Iterable[str] | None
 

@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from evalstore.analytics import VIEWS
 from evalstore.schema.database import Database
 from evalstore.verbs.audit import AuditVerbs
 from evalstore.verbs.diarization import DiarizationVerbs
@@ -15,7 +14,6 @@ from evalstore.verbs.manage import ManageVerbs
 from evalstore.verbs.query import QueryVerbs
 from evalstore.verbs.report import ReportVerbs
 from evalstore.verbs.sharing import SharingVerbs
-from evalstore.verbs.verification import VerificationVerbs
 from evalstore.verbs.write import WriteVerbs
 
 
@@ -24,7 +22,6 @@ class Store(
     EmbedVerbs,
     ReportVerbs,
     EvaluateVerbs,
-    VerificationVerbs,
     DiarizationVerbs,
     GalleryVerbs,
     QueryVerbs,
@@ -41,7 +38,7 @@ class Store(
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("EVALSTORE_DB") or "evalstore.duckdb"
         self.path = Path(chosen).expanduser().absolute()
-        self.db = Database(self.path, views=VIEWS)
+        self.db = Database(self.path)
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"

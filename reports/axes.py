@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-from evalstore.reports import escaping
-from evalstore.reports.grids import width
+from evalstore.etl.outputs.escaping import plain
+from evalstore.etl.outputs.grids import width
 from evalstore.reports.wording import FORMATS, Wording
 from evalstore.schema.rows import Row
 
@@ -110,7 +110,7 @@ def make_axis(
 
 def _shortened(label: str) -> str:
     """Cut in the middle, since long names tend to differ at their ends."""
-    label = escaping.plain(label)
+    label = plain(label)
     keep = _LABEL_CELLS // 2
     while width(label) > _LABEL_CELLS:
         label = f"{label[:keep]}…{label[-keep:]}"

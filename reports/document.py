@@ -13,6 +13,7 @@ from evalstore.reports import QUERIES, escaping
 from evalstore.reports.charts import Drawing, lay_out
 from evalstore.reports.wording import MISSING, Wording
 from evalstore.schema.connections import Connection
+from evalstore.schema.relations import qualified, unqualified
 from evalstore.schema.rows import Row, fetch
 
 _TEXT_CELL = re.compile(r"\{\w+(:(word|hash))?\}")
@@ -92,11 +93,23 @@ class Document:
         self._wording = wording
         self.draws = charts
         self._run = ""
+        self.notices: dict[str, str] = {}  # For each run that is out of date, what says so.
         self._results: dict[str, list[Row]] = {}
 
     def begin_run(self, run: str) -> None:
         """Make this the run that later queries are about."""
         self._run = run
+
+    def warn_if_out_of_date(self) -> None:
+        say, changes = self._wording.say, []
+        for row in self.rows("changes"):
+            changes.append(
+                " ".join(filter(None, (say(row["kind"]), row["name"], say(row["change"]))))
+            )
+        if changes:
+            text = "Run {run} is out of date: {changes}. Evaluate again for today's figures."
+            self.notices[self._run] = say(text, run=self._run, changes="; ".join(changes))
+            self.blocks.append(Text("warning", self.notices[self._run]))
 
     def query(self, sql: str) -> list[Row]:
         """The rows of any query, in which ``$run`` stands for the current run."""
@@ -107,7 +120,10 @@ class Document:
         return self._named(name, values).rows
 
     def heading(self, level: int, text: str, *rows: Row, **values: object) -> None:
+        """Level 1 opens a run's part, and is followed by a warning if the run is out of date."""
         self.blocks.append(Heading(level, self._wording.say(text, *rows, **values)))
+        if level == 1:
+            self.warn_if_out_of_date()
 
     def paragraph(self, text: str, *rows: Row, **values: object) -> None:
         self._add("paragraph", text, rows, values)
@@ -176,9 +192,9 @@ class Document:
             value = values[found[1]]
             return repr(value) if isinstance(value, int | float) else escaping.sql(str(value))
 
-        sql = _SHORT_PATH.sub(_short_path, sql)
+        sql = _SHORT_PATH.sub(_short_path, qualified(sql, ["internal"]))
         sql = re.sub(r"\$(\w+)", constant, sql).strip()
         if sql not in self._results:
             udfs.register(self._con, sql)
-            self._results[sql] = fetch(self._con, sql)
+            self._results[sql] = fetch(self._con, unqualified(sql))
         return Result(name, self._run, sql, self._results[sql])

@@ -1,11 +1,9 @@
-"""Making any text stay text in a terminal, Markdown, LaTeX or a spreadsheet."""
+"""Making any text stay text in Markdown, LaTeX, CSV or SQL."""
 
 import re
 
+from evalstore.etl.outputs.escaping import UNPRINTABLE, plain, spreadsheet
 from evalstore.schema.connections import literal
-
-# Control characters drive terminals, and the direction marks reorder what stands around them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 _MARKDOWN = re.compile(
     r"[\\`*\[\]>|~#$@^]"
@@ -31,14 +29,9 @@ _LATEX = str.maketrans(
 )
 
 
-def plain(text: str) -> str:
-    """The text with what cannot be printed written out, as in ``\\x1b``."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
-
-
 def sql(text: str) -> str:
     """A string constant that can be printed, and so copied from a page."""
-    spelt = _UNPRINTABLE.sub(lambda found: f"' || chr({ord(found[0])}) || '", literal(text))
+    spelt = UNPRINTABLE.sub(lambda found: f"' || chr({ord(found[0])}) || '", literal(text))
     return spelt if spelt == literal(text) else f"({spelt})"
 
 
@@ -51,15 +44,6 @@ def markdown(text: str) -> str:
 def latex(text: str) -> str:
     """Doubled hyphens, apostrophes and commas are kept from joining into dashes and quotes."""
     return re.sub(r"([-',])(?=\1)", r"\1{}", plain(text).translate(_LATEX))
-
-
-def spreadsheet(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r")
-        else text
-    )
 
 
 def csv_field(text: str) -> str:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from evalstore.etl.outputs.escaping import plain
+from evalstore.etl.outputs.grids import width
 from evalstore.reports import escaping
 from evalstore.reports.charts import Point
 from evalstore.reports.document import Table
-from evalstore.reports.grids import width
 
 
 class Script(NamedTuple):
@@ -65,9 +66,7 @@ _GAP_CELLS = 2
 
 def escape(text: str) -> str:
     """Text for a LaTeX document, in any script, with places to break long names."""
-    pieces = _LONG_WORD.sub(
-        lambda found: found[0] + "\n" * found[0].isascii(), escaping.plain(text)
-    )
+    pieces = _LONG_WORD.sub(lambda found: found[0] + "\n" * found[0].isascii(), plain(text))
     safe = r"\allowbreak{}".join(map(escaping.latex, pieces.split("\n")))
     return _RUNS.sub(lambda run: rf"\inscript{{{run.lastgroup}}}{{{run[0]}}}", safe)
 

@@ -14,20 +14,24 @@ from jinja2.sandbox import SandboxedEnvironment
 from markupsafe import escape
 
 from evalstore.errors import EvalstoreError
-from evalstore.reports import escaping, grids, unrounded
-from evalstore.reports.document import Block, Document, Table
+from evalstore.etl.outputs import grids
+from evalstore.etl.outputs.escaping import plain
+from evalstore.progress import log
+from evalstore.reports import escaping, unrounded
+from evalstore.reports.document import Block, Document, Table, Text
 from evalstore.reports.wording import Wording
 from evalstore.schema.connections import Connection
 
 TEMPLATES = Path(__file__).with_name("templates")
 
 _ESCAPES: dict[str, Callable[[str], str]] = {
-    "text": escaping.plain,
+    "text": plain,
     "markdown": escaping.markdown,
-    "html": lambda text: str(escape(escaping.plain(text))),
+    "html": lambda text: str(escape(plain(text))),
     "csv": escaping.csv_field,
     "json": lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
 }
+_PROSE = ("text", "markdown", "html")
 _WRITERS = (
     "begin_run",
     "query",
@@ -64,21 +68,29 @@ def render(
     }
     _environment(str).get_template("report.j2").render(context)
     document.begin_run(runs[0])
-    blocks = _only(document.blocks, table) if table else list(document.blocks)
+    notices = document.notices
+    for notice in notices.values():
+        log.warning("%s", notice)
+    blocks = list(document.blocks)
+    if table:
+        blocks = [*(Text("warning", text) for text in notices.values()), *_only(blocks, table)]
 
     tables = [block for block in blocks if isinstance(block, Table)]
-    context |= {"blocks": blocks, "tables": tables}
+    context |= {"blocks": blocks, "tables": tables, "out_of_date": notices}
     environment = _latex_environment() if format == "latex" else _environment(_ESCAPES[format])
     if format == "html" and any(block.kind == "chart" for block in blocks):
         from evalstore.reports.svg import Plotter
 
         context["svg"] = Plotter().svg
     if template is not None:
-        return _render_own(environment, template, context)
+        text = _render_own(environment, template, context)
+        # Prose can take a last line that its template left out. Other formats might break.
+        untold = map(_ESCAPES[format], notices.values()) if format in _PROSE else ()
+        return text + "".join(f"\n{line}\n" for line in untold if line not in text)
     if format == "csv":
-        return unrounded.csv(con, tables)
+        return unrounded.csv(con, tables, notices)
     if format == "json":
-        return unrounded.report_json(runs, blocks)
+        return unrounded.report_json(runs, blocks, notices)
     return environment.get_template(f"formats/{format}.j2").render(context, part=table is not None)
 
 
@@ -87,7 +99,9 @@ def render_needs(con: Connection, run: str | None, *, far: float, gap: float) ->
     wording = Wording("en")
     document = Document(con, wording, charts=False)
     document.begin_run(run or "")
-    environment = _environment(escaping.plain)
+    if run is not None:
+        document.warn_if_out_of_date()
+    environment = _environment(plain)
     environment.get_template("open-set/needs.j2").render(
         _context(document, wording), far=far, gap=None if run is None else gap
     )
@@ -123,7 +137,7 @@ def _environment(escape_text: Callable[[str], str]) -> jinja2.Environment:
         width=grids.width,
         wrap=lambda text, first="", rest="": _Ready(
             textwrap.fill(
-                escaping.plain(text),
+                plain(text),
                 columns,
                 initial_indent=first,
                 subsequent_indent=rest,

@@ -13,8 +13,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
+from evalstore.etl.outputs.grids import width
 from evalstore.reports.charts import Drawing, Layer, Panel
-from evalstore.reports.grids import width
 
 _MARKERS = {"circle": "o", "square": "s", "triangle": "^", "diamond": "D", "star": "*"}
 _STYLE = {

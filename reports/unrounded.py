@@ -3,15 +3,16 @@
 import io
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from evalstore.reports import grids
+from evalstore.etl.outputs import grids
 from evalstore.reports.document import Block, Table, Text
 from evalstore.schema.connections import Connection, literal
+from evalstore.schema.relations import unqualified
 
 
-def csv(con: Connection, tables: Sequence[Table]) -> str:
+def csv(con: Connection, tables: Sequence[Table], notices: Mapping[str, str]) -> str:
     """A CSV file holds one table: each run's results, or its first table where it has none."""
     main: dict[str, str] = {}
     for table in tables:
@@ -19,7 +20,12 @@ def csv(con: Connection, tables: Sequence[Table]) -> str:
             main[table.result.run] = table.name
     parts = [
         f"select {literal(table.result.run)} as run, columns(lambda c: c <> 'run') "
-        f"from (\n{table.result.sql}\n)"
+        + (
+            f", {literal(notices[table.result.run])} as out_of_date "
+            if table.result.run in notices
+            else ""
+        )
+        + f"from (\n{unqualified(table.result.sql)}\n)"
         for table in tables
         if table.name == main[table.result.run]
     ]
@@ -30,9 +36,10 @@ def csv(con: Connection, tables: Sequence[Table]) -> str:
     return out.getvalue()
 
 
-def report_json(runs: Sequence[str], blocks: Sequence[Block]) -> str:
+def report_json(runs: Sequence[str], blocks: Sequence[Block], notices: Mapping[str, str]) -> str:
     report = {
         "runs": list(runs),
+        "out_of_date": dict(notices),
         "text": [block.text for block in blocks if isinstance(block, Text)],
         "tables": [
             vars(block.result) | {"name": block.name, "caption": block.caption}

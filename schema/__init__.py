@@ -1,1 +1,1 @@
-"""The file: opening, locks, transactions and tables."""
+"""The file: its tables and views, opening it, and keeping it whole."""

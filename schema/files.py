@@ -1,15 +1,16 @@
 """The store's file and the folders beside it, before any connection is made."""
 
+import glob
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
 from evalstore.errors import EvalstoreError
-from evalstore.schema import migrations, relations
+from evalstore.schema import install, relations
 from evalstore.schema.connections import attach, memory_connection
 
 FILE_ERRORS = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
@@ -32,39 +33,52 @@ def is_duckdb_file(path: Path) -> bool:
         raise EvalstoreError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def create_store(path: Path, views: Path) -> None:
+def create_store(path: Path) -> None:
     """Build the empty store beside its place and move it in, so none is ever half made."""
     target = path.resolve()
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".evalstore-") as folder:
-            draft = Path(folder) / "draft.duckdb"
-            write_empty_store(draft, views)
+        with scratch_folder(target) as folder:
+            write_empty_store(folder / "draft.duckdb")
             if not has_content(target):
-                draft.replace(target)
-    except (OSError, *FILE_ERRORS) as error:
+                (folder / "draft.duckdb").replace(target)
+    except (EvalstoreError, *FILE_ERRORS) as error:
+        cause = error.__cause__ or error
         raise EvalstoreError(
-            f"{path} cannot be created: {error}. Name another place with --db."
+            f"{path} cannot be created: {cause}. Name another place with --db."
         ) from error
 
 
-def write_empty_store(path: Path, views: Path) -> None:
+def write_empty_store(path: Path) -> None:
     with memory_connection() as con:
         attach(con, path, "store")
-        con.execute("use store; begin")
-        relations.install(con, views)
-        con.execute(f"insert into store_info values ({migrations.format_version()})")
+        con.use("store")
+        con.execute("begin")
+        install.create_tables(con, relations.tables())
+        install.store_code(con)
         con.execute("commit; checkpoint")
 
 
+def is_scratch(path: Path) -> bool:
+    """Whether the file lies in a scratch folder."""
+    return path.parent.name.startswith(".") and ".part-" in path.parent.name
+
+
 @contextmanager
-def scratch_folder(folder: Path) -> Iterator[Path]:
-    """A private folder with a fixed name, so that the next command clears a killed one's."""
-    shutil.rmtree(folder, ignore_errors=True)
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """A private folder beside a file that is being made. It clears those of killed commands."""
+    from filelock import FileLock
+
+    prefix = f".{beside.name[:50]}.part-"
     try:
-        folder.mkdir(mode=0o700, parents=True)
-        yield folder
+        beside.parent.mkdir(parents=True, exist_ok=True)
+        for other in beside.parent.glob(f"{glob.escape(prefix)}*/lock"):
+            # A command holds the lock in its folder for as long as it lives.
+            with suppress(OSError), FileLock(other, blocking=False):
+                shutil.rmtree(other.parent, ignore_errors=True)
+        with (
+            tempfile.TemporaryDirectory(dir=beside.parent, prefix=prefix) as folder,
+            FileLock(Path(folder, "lock")),
+        ):
+            yield Path(folder)
     except OSError as error:
-        raise EvalstoreError(f"{folder.parent} cannot be written: {error.strerror}.") from error
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        raise EvalstoreError(f"{beside.parent} cannot be written: {error.strerror}.") from error

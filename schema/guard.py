@@ -1,42 +1,40 @@
-"""Whether a file's tables, views and macros are the packaged ones.
+"""What a file defines, and whether evalstore's own queries would mean the same in it.
 
-Everything is compared with this package's own SQL, since a hash inside a file proves nothing.
-Call these while another catalog is in use: the file's macros could shadow the functions here.
+A file's views need no check, since the packaged ones take their place. Its tables are compared
+with this package's SQL, as a hash inside a file proves nothing.
 """
 
 import re
-import tempfile
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
-from evalstore.schema import relations, vectors
-from evalstore.schema.connections import Connection, attach, literal, memory_connection, quoted
-from evalstore.schema.spelling import alike, words
+from evalstore.schema import format_1, install, relations
+from evalstore.schema.connections import Connection, literal, quoted
 
 # A schema of one of these names would be taken for the catalog.
 _CATALOGS = ("store", "copy", "theirs", "memory", "system", "temp")
 
 _OBJECTS = """
-select database_name = $catalog, schema_name, kind, name, sql from (
-    select database_name, schema_name, 'table' as kind, table_name as name, sql from duckdb_tables()
+select database_name = $catalog, schema_name, kind, name, sql, comment from (
+    select database_name, schema_name, 'table' as kind, table_name as name, sql, comment
+    from duckdb_tables()
     union all
-    select database_name, schema_name, 'view', view_name, if(internal, '', sql) from duckdb_views()
+    select database_name, schema_name, 'view', view_name, if(internal, '', sql), comment
+    from duckdb_views()
     union all
-    select distinct database_name, schema_name, 'macro', function_name, '' from duckdb_functions()
+    select database_name, schema_name, 'macro', function_name,
+        string_agg(macro_definition, ' '), ''
+    from duckdb_functions() group by all
     union all
-    select database_name, schema_name, 'type', type_name, '' from duckdb_types()
+    select database_name, schema_name, 'type', type_name, '', '' from duckdb_types()
     where database_name = 'system' or not internal
     union all
-    select database_name, schema_name, 'trigger', trigger_name, table_name from duckdb_triggers()
+    select database_name, schema_name, 'trigger', trigger_name, table_name, ''
+    from duckdb_triggers()
     union all
-    select database_name, schema_name, 'schema', schema_name, '' from duckdb_schemas()
+    select database_name, schema_name, 'schema', schema_name, '', '' from duckdb_schemas()
 )
 where database_name in ($catalog, 'system')
 """
-
-# Definitions that this process has already found to be the packaged ones.
-_approved: set[str] = set()
 
 
 class Entry(NamedTuple):
@@ -46,97 +44,107 @@ class Entry(NamedTuple):
     kind: str
     name: str
     sql: str
+    comment: str | None
 
     @property
     def may_hold_data(self) -> bool:
         """A view in a table's place counts too, as it may read the table under another name."""
-        name = self.name.lower()
-        is_ours = name in relations.tables() or name.startswith("embeddings_")
-        return is_ours or self.kind in ("table", "schema")
+        ours = relations.packaged(self.name.lower())
+        return self.kind in ("table", "schema") or (ours is not None and ours.kind == "table")
 
 
 class Catalog:
-    """What an attached file defines."""
+    """What an attached file defines. ``version`` is its format, or None if it is no store.
 
-    def __init__(self, con: Connection, name: str, views: Path) -> None:
+    It leaves the connection in the ``memory`` catalog, where no macro of the file has any effect.
+    """
+
+    def __init__(self, con: Connection, name: str) -> None:
+        con.use("memory", {})
         rows = con.execute(_OBJECTS.replace("$catalog", literal(name))).fetchall()
-        self._con, self._views = con, _view_queries(views)
-        self._folder = views
-        self._built_in = {(row[2], row[3].lower()) for row in rows if not row[0]}
+        built_in = {(row[2], row[3].lower()) for row in rows if not row[0]}
         self._entries = [Entry(*row[1:]) for row in rows if row[0]]
-        self._packaged = {
-            each.name.lower(): each for each in self._entries if self._has_packaged_name(each)
-        }
+        self._info: dict[str, object] = {}
+        if ("main", "table", "store_info") in {each[:3] for each in self._entries}:
+            result = con.execute(f"from {name}.main.store_info limit 2")
+            if len(found := result.fetchall()) == 1:
+                self._info = dict(zip((c[0] for c in result.description), found[0], strict=True))
+        version = self._info.get("format_version")
+        self.version = version if isinstance(version, int) and version > 0 else None
+        self.faults = [each for each in self._entries if _is_hazard(each, built_in)]
+        self.faults += [
+            each for each in self._entries if self._is_table(each) and not self._fits(con, each)
+        ]
 
-    def has_table(self, name: str) -> bool:
-        return name in self._packaged and self._packaged[name].kind == "table"
+    @property
+    def missing(self) -> list[str]:
+        """The fixed tables that it lacks."""
+        present = {each.name.lower() for each in self._entries if self._is_table(each)}
+        expected = format_1.TABLES if self.version == 1 else relations.tables()
+        return [name for name in expected if name not in present]
 
-    def faults(self) -> list[Entry]:
-        """All that gets a store refused."""
-        return self.hazards() + self.altered()
+    @property
+    def has_current_code(self) -> bool:
+        """Whether its stored views are this version's. A replaced view has lost its comment."""
+        stored = {each[:3]: each.comment for each in self._entries}
+        return self._info.get("code_sha256") == install.code_sha256() and all(
+            stored.get((each.schema, each.kind, each.name))
+            == (each.comment if each.kind == "view" else "")
+            for each in relations.code().values()
+        )
 
-    def hazards(self) -> list[Entry]:
-        """What would change the meaning of evalstore's own queries."""
+    @property
+    def own(self) -> list[Entry]:
+        """The user's own tables, views and macros."""
+        code = format_1.VIEWS if self.version == 1 else self._info.get("code")
         return [
             each
             for each in self._entries
-            if each.kind == "trigger"
-            or (each.kind == "schema" and each.name.lower() in _CATALOGS)
-            or (each.kind == "macro" and each.name.lower().endswith("_udf"))
-            or (each.kind != "schema" and (each.kind, each.name.lower()) in self._built_in)
+            if each.kind in ("table", "view", "macro")
+            and not self._is_table(each)
+            and not (
+                each.kind != "table"
+                and each.schema in relations.SCHEMAS
+                and isinstance(code, list)
+                and each.name.lower() in code
+            )
         ]
 
-    def altered(self) -> list[Entry]:
-        """Tables and views that have a packaged name and another definition."""
-        sized = sorted(name for name in self._packaged if vectors.dimension(name))
-        queries = self._views | {"embeddings": vectors.view_query(sized)}
-        tables = {name: table.sql for name, table in relations.tables().items()}
-        tables |= {name: vectors.table_statement(name) for name in sized}
-        found = []
-        for name, each in self._packaged.items():
-            if each.kind != ("table" if name in tables else "view"):
-                found.append(each)
-            elif (both := f"{each.sql}\0{tables.get(name) or queries[name]}") not in _approved:
-                if name in tables:
-                    same = self._same_table(each, tables[name])
-                else:
-                    same = self._same_view(each, queries[name])
-                if same or each.sql in _as_stored(self._folder, tuple(sized)):
-                    _approved.add(both)
-                else:
-                    found.append(each)
-        return found
+    def text_behind(self, query: str) -> str:
+        """The definitions of the user's own views and macros that a query may use, at any depth."""
+        waiting, found = [each for each in self.own if each.kind != "table"], [query]
+        for text in found:
+            used = [each for each in waiting if each.name.lower() in text.lower()]
+            waiting = [each for each in waiting if each not in used]
+            found += [each.sql for each in used]
+        return " ".join(found[1:])
 
-    def missing(self) -> list[str]:
-        names = (*relations.tables(), "embeddings", *self._views)
-        return [name for name in names if name not in self._packaged]
+    def _is_table(self, entry: Entry) -> bool:
+        """Whether one of evalstore's queries would find it under the name of a table."""
+        name, old = entry.name.lower(), self.version == 1
+        return (
+            entry.kind in ("table", "view")
+            and entry.schema.lower() in (("main",) if old else relations.SCHEMAS)
+            and (
+                name in (format_1.TABLES if old else relations.tables())
+                or bool(relations.dimension(name))
+            )
+        )
 
-    def extras(self) -> list[Entry]:
-        """The user's own tables and views."""
-        listed = (each for each in self._entries if each.kind in ("table", "view"))
-        return [each for each in listed if not self._has_packaged_name(each)]
-
-    def _has_packaged_name(self, entry: Entry) -> bool:
-        name = entry.name.lower()
-        known = name in relations.tables() or name in self._views or name == "embeddings"
-        is_relation = entry.schema == "main" and entry.kind in ("table", "view")
-        return is_relation and (known or bool(vectors.dimension(name)))
-
-    def _same_table(self, stored: Entry, statement: str) -> bool:
-        bare = words(re.sub(r"--.*", "", statement))
-        if "'" not in bare and bare == words(re.sub(r'"(\w+)"', r"\1", stored.sql[:-1])):
+    def _fits(self, con: Connection, entry: Entry) -> bool:
+        table = relations.packaged(entry.name.lower())
+        if entry.kind != "table" or table is None or self.version == 1:
+            # A table of format 1 is only ever read, and the upgrade makes it anew.
+            return entry.kind == "table"
+        if entry.schema != table.schema:
+            return False
+        if "'" not in (bare := re.sub("--.*", "", table.sql)) and _words(bare) == _words(entry.sql):
             return True
         # DuckDB respells checks and defaults, so let it respell ours too.
-        self._con.execute(statement.replace("create table", "create temp table", 1))
-        made = f"temporary and table_name = {literal(stored.name.lower())}"
-        [(ours,)] = self._con.execute(f"select sql from duckdb_tables() where {made}").fetchall()
-        self._con.execute(f"drop table temp.main.{stored.name}")
-        return alike(stored.sql, ours.replace("CREATE TEMP", "CREATE", 1))
-
-    def _same_view(self, stored: Entry, query: str) -> bool:
-        respell = f"select json_deserialize_sql(json_serialize_sql({literal(query)}))"
-        [(ours,)] = self._con.execute(respell).fetchall()
-        return alike(stored.sql, f"CREATE VIEW {stored.name} AS {ours};")
+        con.execute(table.statement("ours", temporary=True))
+        [(ours,)] = con.execute("select sql from duckdb_tables() where temporary").fetchall()
+        con.execute("drop table ours")
+        return _words(ours.partition("(")[2]) == _words(entry.sql.partition("(")[2])
 
 
 def describe(entries: list[Entry]) -> str:
@@ -147,30 +155,23 @@ def describe(entries: list[Entry]) -> str:
 
 def discard(con: Connection, entries: list[Entry]) -> None:
     """Drop macros, types, triggers and views, none of which holds data."""
-    for schema, kind, name, table in entries:
-        place = f"store.{quoted(schema)}"
-        if kind == "trigger":
-            con.execute(f"drop trigger {quoted(name)} on {place}.{quoted(table)}")
-        elif kind != "schema":
-            con.execute(f"drop {kind} {place}.{quoted(name)}")
+    for each in entries:
+        place = f"store.{quoted(each.schema)}"
+        if each.kind == "trigger":
+            con.execute(f"drop trigger {quoted(each.name)} on {place}.{quoted(each.sql)}")
+        else:
+            con.execute(f"drop {each.kind} {place}.{quoted(each.name)}")
 
 
-@cache
-def _view_queries(folder: Path) -> dict[str, str]:
-    return {file.stem: file.read_text("utf-8") for file in folder.rglob("*.sql")}
+def _is_hazard(entry: Entry, built_in: set[tuple[str, str]]) -> bool:
+    name = entry.name.lower()
+    if entry.kind == "schema":
+        return name in _CATALOGS
+    is_udf = entry.kind == "macro" and name.endswith("_udf")
+    return entry.kind == "trigger" or is_udf or (entry.kind, name) in built_in
 
 
-@cache
-def _as_stored(folder: Path, sized: tuple[str, ...]) -> set[str]:
-    """The definitions as they come back from a file. Slow, so it only settles a doubt."""
-    with tempfile.TemporaryDirectory(prefix="evalstore-") as scratch, memory_connection() as con:
-        path = Path(scratch, "empty.duckdb")
-        attach(con, path, "store")
-        con.execute("use store; begin")
-        relations.install(con, folder)
-        for name in sized:
-            vectors.require_table(con, name)
-        con.execute("commit; use memory; detach store")
-        attach(con, path, "store", "read_only")
-        both = "select sql from duckdb_views() union all select sql from duckdb_tables()"
-        return {sql for (sql,) in con.execute(both).fetchall()}
+def _words(sql: str) -> list[str]:
+    """Less what a file changes: case, needless quotes and the sign of an exponent."""
+    bare = re.sub(r'"(\w+)"|(?<=\de)\+', r"\1", sql)
+    return re.findall(r"\w+|\S", bare.lower().rstrip(";"))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from evalstore.errors import EvalstoreError
+from evalstore.schema import sources
 
 TEXT_BYTES = 2 * 10**9
 WORKBOOK_BYTES = 10**9
@@ -17,10 +18,11 @@ CHANNELS = 256
 RECORDING_S = 7 * 86_400
 
 
-def check_size(path: Path, most: int) -> None:
-    """A packed file counts with what it unpacks to. A pipe has no size to check."""
+def admit(path: Path, most: int) -> None:
+    """Call it before a user's file is read. A packed file counts with what it unpacks to."""
     if not path.is_file():
         return
+    sources.note(path)
     size, suffix = path.stat().st_size, path.suffix.lower()
     if suffix == ".gz":
         # Its stated size wraps at 4 GB. Seeking unpacks it without keeping anything, and leaves

@@ -44,7 +44,7 @@ def attach_when_free(
         if path.stat().st_ino == inode:
             return
         # A rewrite replaced the file just then, and we may have locked the old one.
-        con.execute(f"detach {name}")
+        con.duckdb.execute(f"detach {name}")
 
 
 def _holder(path: Path, error: duckdb.Error) -> str:

@@ -17,16 +17,26 @@ Row = dict[str, Any]
 @contextmanager
 def registered(con: Connection, name: str, rows: pa.Table) -> Iterator[None]:
     """Let SQL read an Arrow table under a name, for the length of the block."""
-    con.register(name, rows)
+    con.duckdb.register(name, rows)
     yield
     # Not in a `finally`: an aborted transaction refuses it, which would hide the first error.
-    con.unregister(name)
+    con.duckdb.unregister(name)
 
 
 def insert(con: Connection, table: str, rows: pa.Table) -> None:
     """Append Arrow rows, matching columns by name."""
     with registered(con, "new_rows", rows):
         con.execute(f"insert into {table} by name select * from new_rows")
+
+
+def with_constants(rows: pa.Table, **constants: object) -> pa.Table:
+    """The rows with columns that are the same in all of them."""
+    import pyarrow as pa
+
+    rows = rows.select([name for name in rows.column_names if name not in constants])
+    for name, value in constants.items():
+        rows = rows.append_column(name, pa.repeat(value, len(rows)))
+    return rows
 
 
 def fetch(con: Connection, sql: str, **parameters: object) -> list[Row]:

@@ -9,7 +9,6 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from evalstore import Store
-from evalstore.analytics import VIEWS
 from evalstore.commands import main
 from evalstore.progress import log
 from evalstore.schema import files
@@ -36,9 +35,9 @@ def own_configuration(tmp_path_factory):
 def empty_store_made_once(tmp_path_factory):
     """Hundreds of tests begin with one, and commenting on its columns takes half a second."""
     template = tmp_path_factory.mktemp("empty") / "store.duckdb"
-    files.write_empty_store(template, VIEWS)
+    files.write_empty_store(template)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "write_empty_store", lambda path, _: shutil.copy(template, path))
+        patch.setattr(files, "write_empty_store", lambda path: shutil.copy(template, path))
         yield
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from evalstore.analytics.parsers import Parser
 from evalstore.errors import EvalstoreError
-from evalstore.options import Names, at_least, listed
 
 if TYPE_CHECKING:
     from evalstore.analytics.backends.base import Backend, Training
@@ -15,15 +15,18 @@ NAMES = ("cosine", "plda", "s-norm", "as-norm")
 TOP_N = 300
 
 
-def parse(names: Names) -> list[str]:
-    """Back ends by their proper names, however they were hyphenated."""
-    proper = {name.replace("-", ""): name for name in NAMES}
-    found = []
-    for name in listed(names):
-        if (bare := name.lower().replace("-", "").replace("_", "")) not in proper:
-            raise EvalstoreError(f"There is no back end {name!r}. Use: {', '.join(NAMES)}.")
-        found.append(proper[bare])
-    return list(dict.fromkeys(found))
+def _proper(name: object) -> str:
+    """A back end's name, however it was hyphenated."""
+    proper = {each.replace("-", ""): each for each in NAMES}
+    if (bare := str(name).lower().replace("-", "").replace("_", "")) not in proper:
+        raise EvalstoreError(f"There is no back end {name!r}. Use: {', '.join(NAMES)}.")
+    return proper[bare]
+
+
+NAME = Parser(_proper)
+TRAIN_HELP = "Corpora to fit a back end on. Default: all other speakers."
+TOP_N_HELP = f"Cohort speakers for each side in AS-norm. Default: {TOP_N}."
+LDA_HELP = "Dimensions to keep by LDA before PLDA. Default: no LDA."
 
 
 def fit(name: str, training: Training | None, *, top_n: int | None, lda: int | None) -> Backend:
@@ -46,4 +49,3 @@ def check_options(names: Sequence[str], *, train: object, top_n: object, lda: ob
     for option, (value, users) in uses.items():
         if value and not set(users) & set(names):
             raise EvalstoreError(f"--{option} is for {' or '.join(users)}. Choose that back end.")
-    at_least(2, top_n=top_n, lda=lda)

@@ -7,27 +7,28 @@ import pyarrow as pa
 
 from evalstore.analytics.backends.base import Training
 from evalstore.analytics.queries import query
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys
-from evalstore.etl.faults import counted
 from evalstore.etl.lengths import WHOLE
 from evalstore.etl.vectors.stored import load
 from evalstore.etl.whole import WHOLE_WINDOWS
 from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import Lineage
 from evalstore.schema.names import require
 from evalstore.schema.rows import registered
 
 
 def outsiders(
     con: Connection,
+    lineage: Lineage,
     model: str,
     corpora: Sequence[str],
     tested_windows: np.ndarray,
     tested_speakers: Collection[str],
     notes: list[str],
     seconds: float = WHOLE,
-) -> tuple[Training, list[str]]:
-    """A model's vectors of other speakers, and their corpora: those named, or all with labels.
+) -> Training:
+    """A model's vectors of other speakers, from the corpora that are named or all with labels.
 
     A corpus gives its windows of the tested length, or all of them if it has none of that length.
     """
@@ -55,5 +56,8 @@ def outsiders(
             "tested speaker could be checked only by their ids."
         )
     notes += [note for note in found if note not in notes]
-    vectors = load(con, model, rows["window_id"])
-    return Training(vectors, rows["speaker_no"].to_numpy()), rows["corpus"].unique().to_pylist()
+    for corpus in rows["corpus"].unique().to_pylist():
+        lineage.add_corpus(corpus, "training", whole=True)
+        lineage.add_vectors(model, corpus, "training", whole=True)
+    lineage.add_windows(rows["window_id"])
+    return Training(load(con, model, rows["window_id"]), rows["speaker_no"].to_numpy())

@@ -9,9 +9,9 @@ from scipy.sparse.csgraph import laplacian
 from scipy.spatial.distance import squareform
 
 from evalstore.analytics.arrays import Doubles, normalised
-from evalstore.analytics.statistics import SEED
 from evalstore.etl.diarization.speech import WINDOW, Speech
 from evalstore.etl.diarization.turns import Ints
+from evalstore.options import SEED
 
 METHODS = ("agglomerative", "spectral")
 

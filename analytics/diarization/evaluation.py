@@ -1,72 +1,50 @@
 """A diarization run: which recordings count, and the tables that it stores."""
 
-import hashlib
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import pyarrow as pa
 
 from evalstore.analytics.diarization.metrics import ERRORS, Score, jaccard, score
+from evalstore.analytics.diarization.settings import Diarization
+from evalstore.analytics.settings import Prepared
 from evalstore.analytics.workspace import workspace
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.diarization.annotations import describe, listed, load, turn_rows
 from evalstore.etl.diarization.turns import NO_TURNS, SECOND, Turns
-from evalstore.etl.faults import counted
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import Row, column
-
-_WIDEST_COLLAR_S = 10
-
-
-@dataclass(frozen=True)
-class Settings:
-    reference: str
-    systems: tuple[str, ...]
-    uem: str | None
-    collar_s: float
-    skip_overlap: bool
+from evalstore.schema.lineage import Lineage
+from evalstore.schema.rows import column
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """``reference`` holds just the recordings to score. ``sets`` are ``diarization_inputs``."""
+    """``reference`` holds just the recordings to score. ``sets`` are rows of ``run_inputs``."""
 
-    settings: Settings
+    settings: Diarization
     reference: dict[str, Turns]
     systems: dict[str, dict[str, Turns]]
     uem: dict[str, Turns]
-    sets: list[Row]
+    sets: pa.Table
     notes: list[str]
 
-    @property
-    def stamp(self) -> str:
-        return hashlib.sha256(" ".join(row["digest"] for row in self.sets).encode()).hexdigest()
+
+def prepare(con: Connection, settings: Diarization) -> Prepared:
+    lineage = Lineage(con)
+    inputs = gather(con, settings, lineage)
+    return Prepared(
+        settings, settings.reference, lineage, lambda: evaluate(inputs), inputs.notes, settings.kind
+    )
 
 
-def check_collar(collar: float) -> float:
-    if not (isinstance(collar, Real) and math.isfinite(collar) and 0 <= collar <= _WIDEST_COLLAR_S):
-        raise EvalstoreError(
-            f"--collar {collar} is no collar. Give the seconds on each side of a boundary, "
-            f"from 0 to {_WIDEST_COLLAR_S}, such as 0.25."
-        )
-    return float(collar)
-
-
-def gather(con: Connection, settings: Settings) -> Inputs:
+def gather(con: Connection, settings: Diarization, lineage: Lineage) -> Inputs:
     """The reference decides which recordings are scored, as in md-eval, and a UEM narrows that."""
-    if not settings.systems:
-        raise EvalstoreError("Name at least one set of turns to score, with --system.")
     named = [("reference", "rttm", settings.reference)]
     named += [("system", "rttm", name) for name in settings.systems]
     named += [] if settings.uem is None else [("uem", "uem", settings.uem)]
-    blank = dict.fromkeys(("rttm", "uem", "source", "settings"))
-    sets = [
-        blank | describe(con, kind, name) | {"role": role, "position": position}
-        for position, (role, kind, name) in enumerate(named)
-    ]
+    for position, (role, kind, name) in enumerate(named):
+        lineage.add(kind, role, position=position, **describe(con, kind, name))
     whole = reference = load(con, "rttm", settings.reference)
     systems = {name: load(con, "rttm", name) for name in settings.systems}
     notes: list[str] = []
@@ -95,7 +73,7 @@ def gather(con: Connection, settings: Settings) -> Inputs:
         check_shared(f"the system {name!r}", system, settings.reference, whole)
         note(reference.keys() - system.keys(), f"Missing from {name}, and so counted as all missed")
         note(system.keys() - whole.keys(), f"In {name} but not in the reference, and so not scored")
-    return Inputs(settings, reference, systems, uem, sets, notes)
+    return Inputs(settings, reference, systems, uem, lineage.rows(), notes)
 
 
 def check_shared(what: str, own: Collection[str], name: str, reference: Collection[str]) -> None:
@@ -106,15 +84,15 @@ def check_shared(what: str, own: Collection[str], name: str, reference: Collecti
         )
 
 
-def evaluate(run: str, inputs: Inputs) -> dict[str, pa.Table]:
+def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     settings = inputs.settings
     with workspace() as space:
-        space.add("diarization_inputs", pa.Table.from_pylist(inputs.sets), run=run)
+        space.add("run_inputs", inputs.sets)
         if settings.reference not in inputs.systems:
             merged = {file_id: turns.merged() for file_id, turns in inputs.reference.items()}
             rows = turn_rows(merged)
             rows = rows.append_column("mapped_to", rows["speaker"])
-            space.add("diarization_turns", rows, run=run, rttm=settings.reference)
+            space.add("diarization_turns", rows, rttm=settings.reference)
         for name, system in inputs.systems.items():
             scores = {
                 file_id: score(
@@ -127,13 +105,14 @@ def evaluate(run: str, inputs: Inputs) -> dict[str, pa.Table]:
                 for file_id, reference in inputs.reference.items()
             }
             check_speech(list(scores.values()))
-            space.add("diarization_times", _times(scores, inputs.uem), run=run, system=name)
-            space.add("diarization_errors", _errors(scores), run=run, system=name)
-            space.add("diarization_turns", _mapped_turns(scores), run=run, rttm=name)
+            space.add("diarization_times", _times(scores, inputs.uem), system=name)
+            space.add("diarization_errors", _errors(scores), system=name)
+            space.add("diarization_turns", _mapped_turns(scores), rttm=name)
         space.con.execute("set variable collar_s = ?", [settings.collar_s])
         space.con.execute("set variable skip_overlap = ?", [settings.skip_overlap])
-        for step in ("totals", "results", "comparisons"):
-            space.compute(f"diarization_{step}")
+        space.compute("diarization_totals")
+        space.compute("diarization_results")
+        space.compute("diarization_comparisons", "run_comparisons")
         return space.results()
 
 

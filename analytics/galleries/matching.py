@@ -1,34 +1,21 @@
 """Vectors to names, by the arithmetic that a run was evaluated with."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalstore.analytics import VIEWS
 from evalstore.analytics.arrays import Doubles, cosines, normalised
 from evalstore.analytics.galleries import rules, stored
-from evalstore.analytics.scoring import Vectors
+from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError
-from evalstore.schema.connections import Connection, memory_connection
+from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row
 from evalstore.schema.vectors import as_matrix
 
 # Far more than float32 can be off by, so the exact top two are always on the shortlist.
 _SHORTLIST = 1e-3
-
-# The enrolments dressed as a run, so that the centroids view itself averages them.
-_AS_A_RUN = """
-create view embeddings as select '' as model, window_id, vector from windows;
-create view run_windows as
-    select '' as run, 0 as seconds, '' as corpus, '' as speaker, 'enroll' as role, window_id,
-        speaker_no, position
-    from windows;
-create view run_models as select '' as run, '' as model;
-create view run_cells as select '' as run, 0 as seconds, n_enroll from settings;
-create view open_set_settings as select '' as run, raw_centroids from settings;
-"""
 
 
 class Match(NamedTuple):
@@ -46,14 +33,20 @@ class Match(NamedTuple):
 class Matcher:
     """A gallery's centroids and the rule that holds for them. It needs the store no further."""
 
-    def __init__(self, gallery: Row, enrolled: stored.Enrolments, rule: rules.Rule) -> None:
+    def __init__(self, con: Connection, gallery: Row, rule: rules.Rule) -> None:
         self.gallery = gallery
         self.rule = rule
-        found = _centroids(enrolled, rule)
-        self.names = [enrolled.names[number] for number in found.speaker_no]
-        self.centroids = found.unit
+        values = {
+            "gallery": gallery["gallery"],
+            "n_enroll": rule.n_enroll,
+            "raw": rule.raw_centroids,
+        }
+        rows = con.sql(query("gallery_centroids"), params=values).to_arrow_table()
+        self.names: list[str] = rows["speaker"].to_pylist()
+        dim = len(gallery["check_vector"])
+        self.centroids = as_matrix(rows["centroid"], dim).astype(np.float64, copy=False)
         self._numbers = {name: number for number, name in enumerate(self.names)}
-        self._single = found.unit.astype(np.float32)
+        self._single = self.centroids.astype(np.float32)
 
     def identify(self, vectors: NDArray[np.floating]) -> list[Match]:
         """A match for each raw vector, of the gallery's model and window length."""
@@ -101,48 +94,30 @@ class Matcher:
         return [(int(near[i]), float(scores[i])) for i in np.argsort(-scores, kind="stable")[:2]]
 
 
-def matcher(
-    con: Connection,
-    gallery: str | None = None,
-    run: str | None = None,
-    *,
-    rule: str | None = None,
-    threshold: float | None = None,
-    margin: float | None = None,
-    model: str | None = None,
-    seconds: float | str | None = None,
-) -> Matcher:
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """The options of ``identify`` that say which gallery, and which rule decides."""
+
+    gallery: str | None = None
+    seconds: float | str | None = None
+    run: str | None = None
+    rule: str | None = None
+    threshold: float | None = None
+    margin: float | None = None
+
+
+def matcher(con: Connection, choice: Choice, model: str | None = None) -> Matcher:
     """A gallery under a run's rule or the user's threshold. Refuses a rule that does not hold."""
-    if (run is None) == (threshold is None):
+    if (choice.run is None) == (choice.threshold is None):
         raise EvalstoreError(
             "Give either --run RUN, for the rule that it chose, or your own --threshold. There is "
             "no built-in one, as every model has its own scale. `evalstore info` lists the runs."
         )
-    if (rule if run is None else margin) is not None:
+    if (choice.rule if choice.run is None else choice.margin) is not None:
         raise EvalstoreError("--rule goes with --run, and --margin with --threshold. Drop one.")
-    row = stored.choose(con, gallery, model, seconds)
-    enrolled = stored.enrolments(con, row)
-    size = len(enrolled.names)
-    if run is None:
-        return Matcher(row, enrolled, rules.given(threshold, margin or 0, size))
-    chosen = rules.from_run(con, run, rule or "strict", row, enrolled.counts, size)
-    return Matcher(row, enrolled, chosen)
-
-
-def _centroids(enrolled: stored.Enrolments, rule: rules.Rule) -> Vectors:
-    count, dim = enrolled.vectors.shape
-    windows = {
-        "window_id": np.arange(count),
-        "speaker_no": enrolled.speaker_no,
-        "position": enrolled.position,
-        "vector": pa.FixedSizeListArray.from_arrays(enrolled.vectors.ravel(), dim),
-    }
-    settings = {"n_enroll": [rule.n_enroll or count], "raw_centroids": [rule.raw_centroids]}
-    with memory_connection() as con:
-        con.register("windows", pa.table(windows))
-        con.register("settings", pa.table(settings))
-        con.execute(_AS_A_RUN)
-        rows = con.sql((VIEWS / "centroids.sql").read_text("utf-8")).to_arrow_table()
-    rows = rows.sort_by("speaker_no")
-    unit = as_matrix(rows["centroid"], dim).astype(np.float64, copy=False)
-    return Vectors(unit, rows["speaker_no"].to_numpy())
+    row = stored.choose(con, choice.gallery, model, choice.seconds)
+    counts = stored.window_counts(con, row)
+    if choice.run is None:
+        return Matcher(con, row, rules.given(choice.threshold, choice.margin or 0, len(counts)))
+    chosen = rules.from_run(con, choice.run, choice.rule or "strict", row, counts, len(counts))
+    return Matcher(con, row, chosen)

@@ -7,6 +7,7 @@ from numbers import Real
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import describe
+from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
 from evalstore.schema.names import require
 from evalstore.schema.rows import Row, column, fetch
@@ -14,7 +15,7 @@ from evalstore.schema.rows import Row, column, fetch
 _HEADLINE = (
     "run = $run and model = $model and seconds = $seconds and n_enroll = $n_enroll and split = 0"
 )
-_RATES = ("dir", "dir_low", "dir_high", "far", "far_low", "far_high")
+RATES = ("dir", "dir_low", "dir_high", "far", "far_low", "far_high")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Rule:
     far_low: float | None = None
     far_high: float | None = None
     notes: tuple[str, ...] = ()
+    out_of_date: str | None = None  # What has changed in the store since the run, if anything.
 
 
 def given(threshold: object, margin: object, size: int) -> Rule:
@@ -82,6 +84,8 @@ def from_run(
         notes.append(f"Run {run} is of synthetic voices, and says nothing about real speech.")
     if column(con, "from models where model = $m and kind = 'untrained'", m=key["model"]):
         notes.append(f"{key['model']} is untrained.")
+    if out_of_date := lineage.notice(con, run):
+        notes.append(out_of_date)
     size, calibrated = size or facts["gallery_size"], facts["gallery_size"]
     found = Rule(
         rule=rule,
@@ -90,8 +94,9 @@ def from_run(
         run=run,
         run_gallery_size=calibrated,
         notes=tuple(notes),
+        out_of_date=out_of_date,
         **{name: facts[name] for name in ("raw_centroids", "held_out", "target_far")},
-        **{name: row[name] for name in ("threshold", "margin", *_RATES)},
+        **{name: row[name] for name in ("threshold", "margin", *RATES)},
     )
     sizes = f"The gallery has {size:,} speakers, and that of run {run} had {calibrated:,}."
     # Fewer rivals mean wider leads, so a margin lets more strangers through.
@@ -182,22 +187,22 @@ def _for_larger(con: Connection, rule: Rule, key: Row, facts: Row, sizes: str) -
     """
     from evalstore.analytics.statistics import rate_interval
 
-    [scores] = column(
-        con, f"select impostor_scores from development_scores where {_HEADLINE}", **key
-    )
     # An enrolled speaker's impostor score is against the gallery less themselves.
     rivals = facts["gallery_size"] - 1
-    largest = facts["target_far"] * (len(scores) + 1) * rivals
-    allowed = math.floor(largest / rule.gallery_size + 1e-9) - 1
+    [(scores, allowed, threshold)] = con.execute(
+        "select len(impostor_scores) as n, impostors_allowed(n, $target), "
+        f"strict_threshold(impostor_scores, $target) from development_scores where {_HEADLINE}",
+        key | {"target": facts["target_far"] * rivals / rule.gallery_size},
+    ).fetchall()
     if allowed < 0:
+        largest = facts["target_far"] * (scores + 1) * rivals
         known = math.ceil(facts["gallery_size"] * math.sqrt(rule.gallery_size / largest))
         raise EvalstoreError(
-            f"{sizes} Its {len(scores):,} impostor scores give a threshold for at most "
+            f"{sizes} Its {scores:,} impostor scores give a threshold for at most "
             f"{max(math.floor(largest + 1e-9), rivals + 1):,}. Evaluate a corpus with about "
             f"{math.ceil(1.5 * min(known + 2, rule.gallery_size)):,} speakers, raise --far or "
             "--probes, or give your own --threshold."
         )
-    threshold = math.nextafter(scores[allowed], math.inf)
     speakers = fetch(
         con,
         "select enrolled, count(*) filter (enrolled or score is not null) as probes, "
@@ -207,7 +212,7 @@ def _for_larger(con: Connection, rule: Rule, key: Row, facts: Row, sizes: str) -
         threshold=threshold,
         **key,
     )
-    rates: Row = dict.fromkeys(_RATES)
+    rates: Row = dict.fromkeys(RATES)
     growth = rule.gallery_size / facts["gallery_size"]
     for metric, enrolled, scale in (("dir", True, 1), ("far", False, growth)):
         own = [row for row in speakers if row["enrolled"] == enrolled]

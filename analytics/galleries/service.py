@@ -33,7 +33,7 @@ def rule_for_service(
         raise EvalstoreError("--gallery settles --gallery-size and --enroll. Leave them out.")
     else:
         row = stored.choose(con, gallery, model, seconds)
-        counts = stored.enrolments(con, row).counts
+        counts = stored.window_counts(con, row)
         size = len(counts)
     chosen = rules.from_run(con, run, rule, row, counts, size)
     [facts] = fetch(con, "from models where fingerprint = $f limit 1", f=row["fingerprint"])

@@ -1,38 +1,20 @@
 """Galleries in the store. Callers hold the transaction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError, not_found
 from evalstore.etl.lengths import describe, parse_seconds
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column, fetch, insert
-from evalstore.schema.vectors import as_matrix
 
 _Choice = TypeVar("_Choice")
 
 DEFAULT = "default"
 IDENTITY = ("model", "fingerprint", "weights_sha256", "frontend", "precision", "check_vector")
-
-
-@dataclass(frozen=True)
-class Enrolments:
-    """A row of ``vectors`` per window. Speakers are numbered in the order of ``names``."""
-
-    names: list[str]
-    speaker_no: NDArray[np.int64]
-    position: NDArray[np.int64]
-    vectors: NDArray[np.floating]
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return dict(zip(self.names, np.bincount(self.speaker_no).tolist(), strict=True))
 
 
 def galleries(con: Connection) -> dict[str, Row]:
@@ -96,19 +78,10 @@ def only(option: str, choices: Sequence[_Choice]) -> _Choice:
     )
 
 
-def enrolments(con: Connection, gallery: Row) -> Enrolments:
-    rows = con.sql(
-        "select speaker, vector, dense_rank() over (order by speaker) - 1 as speaker_no, "
-        "row_number() over (partition by speaker order by place, clip_no) as position "
-        "from enrolments where gallery = ? order by speaker_no, position",
-        params=[gallery["gallery"]],
-    ).to_arrow_table()
-    return Enrolments(
-        rows["speaker"].unique().to_pylist(),
-        rows["speaker_no"].to_numpy(),
-        rows["position"].to_numpy(),
-        as_matrix(rows["vector"], len(gallery["check_vector"])),
-    )
+def window_counts(con: Connection, gallery: Row) -> dict[str, int]:
+    """Each enrolled speaker's windows, in order of name."""
+    sql = "select speaker, count(*) from enrolments where gallery = ? group by all order by all"
+    return dict(con.execute(sql, [gallery["gallery"]]).fetchall())
 
 
 def add(con: Connection, gallery: Row, speaker: str, clips: list[list[Row]]) -> list[Row]:

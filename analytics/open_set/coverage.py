@@ -18,6 +18,9 @@ _STUDY_BASELINE = "titanet"
 def resolve(con: Connection, protocol: Protocol) -> tuple[Protocol, list[str]]:
     """The protocol with its open settings filled in, and notes on what was left out."""
     notes: list[str] = []
+    if protocol.train and not protocol.corpus:
+        planned = column(con, "select distinct corpus from plans")
+        protocol = replace(protocol, corpus=tuple(set(planned) - set(protocol.train)) or None)
     corpora = _corpora(con, protocol.corpus, notes)
     coverage = fetch(con, query("coverage"), corpora=corpora)
     models = _models(con, protocol.models, coverage, notes)
@@ -38,6 +41,24 @@ def resolve(con: Connection, protocol: Protocol) -> tuple[Protocol, list[str]]:
         baseline=baseline,
     )
     return filled, notes
+
+
+def has_grown(con: Connection, asked: Protocol, run: str, made: Protocol) -> bool:
+    """Whether the store now offers the protocol other corpora, models, lengths or conditions."""
+    if not column(con, "select 1 from embeddings limit 1"):
+        return False
+    now, _ = resolve(con, asked)
+    if (now.corpus, now.models, now.seconds) != (made.corpus, made.models, made.seconds):
+        return True
+    if not column(con, "from conditions"):
+        return False
+    from evalstore.analytics.open_set.robustness import embedded_conditions
+
+    windows = con.sql("from run_windows where run = ?", params=[run]).to_arrow_table()
+    sql = "select distinct condition, seconds from robustness_results where run = ?"
+    measured = set(con.execute(sql, [run]).fetchall())
+    offered = embedded_conditions(con, made, windows, [])
+    return any((name, s) not in measured for name, lengths, _ in offered for s in lengths)
 
 
 def option(lengths: Sequence[float]) -> str:

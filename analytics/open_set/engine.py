@@ -18,7 +18,7 @@ from evalstore.analytics.scoring import Vectors, best_candidates
 from evalstore.analytics.workspace import Workspace, workspace
 from evalstore.errors import EvalstoreError
 from evalstore.progress import bar
-from evalstore.schema.rows import fetch, registered
+from evalstore.schema.rows import fetch, registered, with_constants
 from evalstore.schema.vectors import as_matrix
 
 _DET_POINTS = 80
@@ -43,11 +43,11 @@ class _Cell:
         return factors
 
 
-def evaluate(run: str, inputs: Inputs) -> dict[str, pa.Table]:
+def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
     protocol = inputs.protocol
     with workspace() as space, bar(len(inputs.vectors) + 2, "Evaluating", "step") as progress:
-        cells = score(space, run, inputs, progress.update)
+        cells = score(space, inputs, progress.update)
         _decide(space, protocol)
         progress.update()
 
@@ -59,19 +59,19 @@ def evaluate(run: str, inputs: Inputs) -> dict[str, pa.Table]:
 
 
 def score(
-    space: Workspace, run: str, inputs: Inputs, after_each: Callable[[], object] = lambda: None
+    space: Workspace, inputs: Inputs, after_each: Callable[[], object] = lambda: None
 ) -> dict[str, list[_Cell]]:
     """Fill the tables that the views decide from."""
-    _add_settings(space, run, inputs)
+    _add_settings(space, inputs)
     cells = {}
     for model in inputs.vectors:
-        cells[model] = _cells(space, run, model, inputs)
+        cells[model] = _cells(space, model, inputs)
         _score(space, model, cells[model], inputs)
         after_each()
     return cells
 
 
-def _add_settings(space: Workspace, run: str, inputs: Inputs) -> None:
+def _add_settings(space: Workspace, inputs: Inputs) -> None:
     p = inputs.protocol
     settings = {
         "standing": p.standing,
@@ -85,24 +85,15 @@ def _add_settings(space: Workspace, run: str, inputs: Inputs) -> None:
         "resamples": p.resamples,
         "seed": p.seed,
     }
-    models = [
-        {
-            "model": model,
-            "label": inputs.labels[model],
-            "position": i,
-            "is_baseline": model == p.baseline,
-        }
-        for i, model in enumerate(inputs.vectors, 1)
-    ]
     cells = [{"seconds": s, "n_enroll": n} for s in p.seconds or () for n in p.enroll or ()]
-    space.add("open_set_settings", pa.Table.from_pylist([settings | inputs.supply]), run=run)
-    space.add("run_models", pa.Table.from_pylist(models), run=run)
-    space.add("run_cells", pa.Table.from_pylist(cells), run=run)
-    space.add("run_speakers", inputs.speakers, run=run)
-    space.add("run_windows", inputs.windows, run=run)
+    space.add("open_set_settings", pa.Table.from_pylist([settings | inputs.supply]))
+    space.add("run_inputs", inputs.models)
+    space.add("run_cells", pa.Table.from_pylist(cells))
+    space.add("run_speakers", inputs.speakers)
+    space.add("run_windows", inputs.windows)
 
 
-def _cells(space: Workspace, run: str, model: str, inputs: Inputs) -> list[_Cell]:
+def _cells(space: Workspace, model: str, inputs: Inputs) -> list[_Cell]:
     """Has the ``centroids`` view average the model's enrolments."""
     fitted = _fit_backends(model, inputs)
     raw, windows = inputs.vectors[model], inputs.windows
@@ -116,9 +107,7 @@ def _cells(space: Workspace, run: str, model: str, inputs: Inputs) -> list[_Cell
     with registered(space.con, "enrolments", pa.table(enrolments)):
         space.con.execute("create or replace table embeddings as from enrolments")
     found = (
-        space.con.sql(
-            f"select seconds, n_enroll, speaker_no, centroid from {space.view('centroids')}"
-        )
+        space.con.sql("select seconds, n_enroll, speaker_no, centroid from centroids")
         .to_arrow_table()
         .sort_by("speaker_no")
     )
@@ -128,7 +117,7 @@ def _cells(space: Workspace, run: str, model: str, inputs: Inputs) -> list[_Cell
     )
     return [
         _Cell(
-            {"run": run, "model": model, "seconds": seconds, "n_enroll": n_enroll},
+            {"model": model, "seconds": seconds, "n_enroll": n_enroll},
             np.flatnonzero(is_probe & (windows["seconds"].to_numpy() == seconds)),
             _as_gallery(
                 centroids.where(
@@ -178,17 +167,11 @@ def _score(space: Workspace, model: str, cells: list[_Cell], inputs: Inputs) -> 
         candidates, scores = best_candidates(probes, cell.centroids, enrolled)
         rows = inputs.windows.select(["window_id", "speaker_no"]).take(cell.probe_rows)
         scored.append(
-            _keyed(rows, cell)
+            with_constants(rows, **cell.key)
             .append_column("candidates", candidates)
             .append_column("scores", scores)
         )
     space.add("probe_scores", pa.concat_tables(scored))
-
-
-def _keyed(rows: pa.Table, cell: _Cell) -> pa.Table:
-    for name, value in cell.key.items():
-        rows = rows.append_column(name, pa.repeat(value, len(rows)))
-    return rows
 
 
 def choose_rules(space: Workspace) -> None:
@@ -242,7 +225,7 @@ def _measure_pairs(space: Workspace, model: str, cells: list[_Cell], inputs: Inp
             points = {"false_match_rates": shown.false_match, "miss_rates": shown.miss}
             curves.append(cell.key | points | {"eer": roc.eer()})
         if counts is not None:
-            rivals.append(_keyed(counts, cell))
+            rivals.append(with_constants(counts, **cell.key))
     if curves:
         space.add("pair_curves", pa.Table.from_pylist(curves))
     if rivals:
@@ -251,15 +234,8 @@ def _measure_pairs(space: Workspace, model: str, cells: list[_Cell], inputs: Inp
 
 def _summarise(space: Workspace) -> None:
     space.freeze("speaker_results")
-    for name in ("speaker_top1", "speaker_sessions", "pair_curves", "rival_counts"):
-        space.view(name)
-    for name in (
-        "open_set_summary",
-        "paired_tests",
-        "comparisons",
-        "pairwise_comparisons",
-        "slice_results",
-        "session_results",
-        "gallery_growth",
-    ):
-        space.compute(name)
+    space.compute("open_set_summary")
+    space.compute("paired_tests", "run_comparisons")
+    space.compute("slices", "run_breakdowns")
+    space.compute("sessions", "run_breakdowns")
+    space.compute("gallery_growth")

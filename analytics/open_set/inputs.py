@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalstore.analytics import runs
 from evalstore.analytics.backends.base import Training
 from evalstore.analytics.backends.training import outsiders
 from evalstore.analytics.filters import USUAL_SLICES, attribute_names, segment_filter
@@ -16,7 +15,8 @@ from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError
 from evalstore.etl.vectors.stored import load
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import Row, column, fetch, registered
+from evalstore.schema.lineage import Lineage
+from evalstore.schema.rows import Row, fetch, registered
 
 
 @dataclass(frozen=True)
@@ -26,30 +26,38 @@ class Inputs:
     protocol: Protocol
     notes: list[str]
     supply: Row  # How much audio there was to choose from.
-    labels: dict[str, str]
+    models: pa.Table  # Their rows of run_inputs.
     speakers: pa.Table
     windows: pa.Table
     vectors: dict[str, NDArray[np.float32]]  # A row of zeros is a window that the model failed on.
     training: dict[tuple[str, float], Training]  # By model and length; empty for the cosine.
 
 
-def gather(con: Connection, asked: Protocol) -> Inputs:
-    if asked.train and not asked.corpus:
-        planned = column(con, "select distinct corpus from plans")
-        asked = replace(asked, corpus=tuple(set(planned) - set(asked.train)) or None)
+def gather(con: Connection, asked: Protocol, lineage: Lineage) -> Inputs:
     protocol, notes = coverage.resolve(con, asked)
     protocol = replace(protocol, slices=_slices(con, protocol))
     speakers, windows, supply = _speakers_and_windows(con, protocol)
     by_model = {model: _vectors(con, model, windows) for model in protocol.models or ()}
+    lineage.add_models(by_model, protocol.baseline)
+    lineage.add_windows(windows["window_id"])
+    for corpus in protocol.corpus or ():
+        # Any of its segments can change who takes part, and with which windows.
+        lineage.add_corpus(corpus, whole=True)
+        for seconds in protocol.seconds or ():
+            lineage.add("plan", corpus=corpus, seconds=seconds)
+        for model in by_model:
+            lineage.add_vectors(model, corpus, whole=False)
     tested = windows["window_id"].to_numpy(), windows["speaker"].unique().to_pylist()
     training = {
-        (model, seconds): outsiders(con, model, protocol.train or (), *tested, notes, seconds)[0]
+        (model, seconds): outsiders(
+            con, lineage, model, protocol.train or (), *tested, notes, seconds
+        )
         for model in by_model
         for seconds in protocol.seconds or ()
         if protocol.backend != "cosine"
     }
-    labels = runs.model_labels(con)
-    return Inputs(protocol, notes, supply, labels, speakers, windows, by_model, training)
+    models = lineage.rows("model")
+    return Inputs(protocol, notes, supply, models, speakers, windows, by_model, training)
 
 
 def _slices(con: Connection, protocol: Protocol) -> tuple[str, ...]:

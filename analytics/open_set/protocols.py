@@ -1,84 +1,144 @@
 """Open-set protocols. Presets and users' TOML files are both settings of the one engine."""
 
-import os
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
-from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from evalstore.analytics import backends
+from evalstore.analytics.parsers import (
+    FLAG,
+    RESAMPLE_COUNTS,
+    SEEDS,
+    TEXT,
+    Parser,
+    number,
+    one_of,
+    rate,
+    several,
+    whole,
+)
+from evalstore.analytics.settings import Prepared, Settings, setting, unknown_setting
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import parse_seconds
-from evalstore.options import flag, parse_rate
+from evalstore.options import RESAMPLES, SEED
+from evalstore.schema.connections import Connection
 
 PRESETS = Path(__file__).with_name("presets")
 HELD_OUT_RULES = ("grid", "strict")
 RULES = (*HELD_OUT_RULES, "same-set", "fixed")
-MAX_SPLITS = 1_000
-MAX_RESAMPLES = 1_000_000
 
 # From the strongest evidence to the weakest.
 STANDINGS = ("primary", "supporting", "directional", "anecdotal")
 
+_NAMES = several(TEXT)
+_LENGTHS = Parser(lambda value: tuple(parse_seconds(value)), is_list=True)
 
-@dataclass(frozen=True)
-class Protocol:
-    """Every setting of an open-set run. None leaves the choice to what the store holds."""
 
-    name: str = "holdout"
-    standing: str = "primary"
-    corpus: tuple[str, ...] | None = None
-    models: tuple[str, ...] | None = None
-    where: str | None = None
-    seconds: tuple[float, ...] | None = None
-    enroll: tuple[int, ...] | None = None
-    probes: int | None = None
-    unknown_probes: int | None = None
-    known: int | None = None
-    unknown: int | None = None
-    per_language: bool = False
-    cross_session: bool = False
-    raw_centroids: bool = False
-    held_out: bool = True
-    rules: tuple[str, ...] = HELD_OUT_RULES
-    far: float = 0.01
-    fixed_threshold: float = 0.5
-    splits: int = 50
-    resamples: int = 2000
-    seed: int = 1337
-    baseline: str | None = None
-    slices: tuple[str, ...] = ()
-    backend: str = "cosine"
-    train: tuple[str, ...] | None = None
-    top_n: int | None = None
-    lda: int | None = None
+@dataclass(frozen=True, kw_only=True)
+class Protocol(Settings):
+    """Identify enrolled speakers and reject unknown ones. Prints the run's name.
+
+    Every other option overrides the protocol's setting of that name.
+
+    \b
+    evalstore evaluate open-set --name english --where "language = 'en'"
+    evalstore evaluate open-set --protocol clean --known 20 --unknown 5
+    evalstore evaluate open-set --backend as-norm --train vox2
+    """
+
+    kind: ClassVar[str] = "open-set"
+
+    # None leaves the choice to what the store holds.
+    name: str = setting(
+        "holdout",
+        TEXT,
+        "holdout, study, clean, large-gallery, pilot, or a TOML file. Default: {}.",
+        name="protocol",
+    )
+    standing: str = setting("primary", one_of(*STANDINGS))
+    corpus: tuple[str, ...] | None = setting(
+        None, _NAMES, "The corpora to use. Default: all, pooled."
+    )
+    models: tuple[str, ...] | None = setting(None, _NAMES, "Default: all that are embedded.")
+    where: str | None = setting(
+        None, TEXT, """Only segments that meet it: "language = 'en'".""", metavar="SQL"
+    )
+    seconds: tuple[float, ...] | None = setting(
+        None, _LENGTHS, "Window lengths. Default: those embedded."
+    )
+    enroll: tuple[int, ...] | None = setting(
+        None, several(whole(1)), "Enrolment counts. Default: 1,2,4."
+    )
+    probes: int | None = setting(None, whole(1), "Probes per speaker. Default: those embedded.")
+    unknown_probes: int | None = setting(None, whole(1))
+    known: int | None = setting(
+        None, whole(2), "Enrolled speakers, in place of the protocol's count."
+    )
+    unknown: int | None = setting(
+        None, whole(1), "Unknown speakers, in place of the protocol's count."
+    )
+    per_language: bool = setting(False, FLAG)
+    cross_session: bool = setting(False, FLAG)
+    raw_centroids: bool = setting(False, FLAG)
+    held_out: bool = setting(True, FLAG)
+    rules: tuple[str, ...] = setting(HELD_OUT_RULES, several(one_of(*RULES), may_be_empty=True))
+    far: float = setting(
+        0.01, rate("far"), "The target FAR, as 0.01 or 1%. Default: {:.0%}.", metavar="RATE"
+    )
+    fixed_threshold: float = setting(0.5, number("a cosine", -1, 1))
+    splits: int = setting(
+        50, whole(1, 1_000), "How often speakers are dealt into roles. Default: {}."
+    )
+    resamples: int = setting(RESAMPLES, RESAMPLE_COUNTS)
+    seed: int = setting(SEED, SEEDS, "The seed of splits and resampling. Default: {}.")
+    baseline: str | None = setting(
+        None, TEXT, "Default: titanet, else the first embedded.", metavar="MODEL"
+    )
+    slices: tuple[str, ...] = setting(
+        (), several(TEXT, may_be_empty=True), "More manifest columns to slice results by."
+    )
+    backend: str = setting("cosine", backends.NAME, "cosine, plda, s-norm or as-norm. Default: {}.")
+    train: tuple[str, ...] | None = setting(None, _NAMES, backends.TRAIN_HELP)
+    top_n: int | None = setting(None, whole(2), backends.TOP_N_HELP)
+    lda: int | None = setting(None, whole(2), backends.LDA_HELP)
 
     @property
     def deployed_rule(self) -> str | None:
         """The rule that gallery growth is measured under: the soundest one with no margin."""
         return next((rule for rule in RULES[1:] if rule in self.rules), None)
 
+    @classmethod
+    def from_options(cls, options: Mapping[str, object]) -> Self:
+        """A preset or a TOML file, with the other options applied on top."""
+        others = dict(options)
+        settings = _read(str(others.pop("protocol", None) or cls.name)) | cls._given(others)
+        if not settings.get("held_out", True):
+            settings = {"standing": "directional", "rules": ("same-set",)} | settings
+        if (fault := _conflict(chosen := cls(**settings))) is not None:
+            raise EvalstoreError(f"Protocol {chosen.name}: {fault}.")
+        backends.check_options(
+            [chosen.backend], train=chosen.train, top_n=chosen.top_n, lda=chosen.lda
+        )
+        return chosen
+
+    def prepare(self, con: Connection) -> Prepared:
+        from evalstore.analytics.open_set.run import prepare
+
+        return prepare(con, self)
+
+    def would_take_more(self, con: Connection, run: str, made: Self) -> bool:
+        from evalstore.analytics.open_set.coverage import has_grown
+
+        return has_grown(con, self, run, made)
+
 
 def presets() -> list[str]:
     return sorted(file.stem for file in PRESETS.glob("*.toml"))
 
 
-def load(protocol: str | os.PathLike[str], overrides: Mapping[str, object]) -> Protocol:
-    """A preset or a TOML file, with the overrides that are not None applied on top."""
-    given = {key: value for key, value in overrides.items() if value is not None}
-    settings = _read(protocol) | _checked(given, "")
-    if not settings.get("held_out", True):
-        settings = {"standing": "directional", "rules": ("same-set",)} | settings
-    if (fault := _conflict(chosen := Protocol(**settings))) is not None:
-        raise EvalstoreError(f"Protocol {chosen.name}: {fault}.")
-    backends.check_options([chosen.backend], train=chosen.train, top_n=chosen.top_n, lda=chosen.lda)
-    return chosen
-
-
-def _read(protocol: str | os.PathLike[str]) -> dict[str, Any]:
+def _read(protocol: str) -> dict[str, Any]:
     path = PRESETS / f"{protocol}.toml" if protocol in presets() else Path(protocol)
     if not path.is_file():
         raise EvalstoreError(
@@ -91,7 +151,7 @@ def _read(protocol: str | os.PathLike[str]) -> dict[str, Any]:
     base = settings.pop("extends", None)
     if base is not None and base not in presets():
         raise EvalstoreError(f"{path}: extends must name a preset ({', '.join(presets())}).")
-    return (_read(base) if base else {}) | {"name": path.stem} | _checked(settings, f"{path}: ")
+    return (_read(base) if base else {}) | {"name": path.stem} | _checked(settings, path)
 
 
 def _conflict(p: Protocol) -> str | None:
@@ -112,89 +172,14 @@ def _conflict(p: Protocol) -> str | None:
     return None
 
 
-def _checked(settings: Mapping[str, object], where: str) -> dict[str, Any]:
-    names = [field.name for field in fields(Protocol)]
+def _checked(settings: Mapping[str, object], path: Path) -> dict[str, Any]:
+    parsers = {each.name: each.metadata["option"].parser for each in fields(Protocol)}
     checked = {}
     for key, value in settings.items():
-        if key not in names:
-            advice = get_close_matches(key, names, 1) or names
-            raise EvalstoreError(f"{where}there is no setting {key!r}. Use: {', '.join(advice)}.")
+        if key not in parsers:
+            raise unknown_setting(f"{path}: there is no setting", key, list(parsers))
         try:
-            checked[key] = _PARSERS[key](value)
+            checked[key] = parsers[key].parse(value)
         except (ValueError, EvalstoreError) as error:
-            if not where and isinstance(error, EvalstoreError):
-                raise
-            setting = f"{where}{key} = {value!r}" if where else f"{flag(key)} {value}"
-            raise EvalstoreError(f"{setting}: {error}") from error
+            raise EvalstoreError(f"{path}: {key} = {value!r}: {error}") from error
     return checked
-
-
-Parser = Callable[[Any], Any]
-
-
-def _parser(wanted: str, accepts: Callable[[Any], bool], convert: Parser) -> Parser:
-    def parse(value: object) -> Any:
-        if not accepts(value):
-            raise ValueError(f"it must be {wanted}.")
-        return convert(value)
-
-    return parse
-
-
-def _is(kind: type, value: object) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def _whole(low: int, high: int = 2**31 - 1) -> Parser:
-    wanted = f"a whole number from {low} to {high:,}"
-    return _parser(wanted, lambda value: _is(Integral, value) and low <= value <= high, int)
-
-
-def _one_of(*choices: str) -> Parser:
-    return _parser(f"one of {', '.join(choices)}", lambda value: value in choices, str)
-
-
-def _several(item: Parser, may_be_empty: bool = False) -> Parser:
-    def parse(value: Any) -> tuple[Any, ...]:
-        items = value if isinstance(value, list | tuple) else [value]
-        if not items and not may_be_empty:
-            raise ValueError("the list is empty.")
-        return tuple(sorted({item(one) for one in items}))
-
-    return parse
-
-
-_text = _parser("text", lambda value: isinstance(value, str) and bool(value.strip()), str)
-_flag = _parser("true or false", lambda value: isinstance(value, bool), bool)
-
-_PARSERS: dict[str, Parser] = {
-    "name": _text,
-    "standing": _one_of(*STANDINGS),
-    "corpus": _several(_text),
-    "models": _several(_text),
-    "where": _text,
-    "seconds": lambda value: tuple(sorted(parse_seconds(value))),
-    "enroll": _several(_whole(1)),
-    "probes": _whole(1),
-    "unknown_probes": _whole(1),
-    "known": _whole(2),
-    "unknown": _whole(1),
-    "per_language": _flag,
-    "cross_session": _flag,
-    "raw_centroids": _flag,
-    "held_out": _flag,
-    "rules": _several(_one_of(*RULES), may_be_empty=True),
-    "far": lambda value: parse_rate(value, "far"),
-    "fixed_threshold": _parser(
-        "a cosine from -1 to 1", lambda value: _is(Real, value) and -1 <= value <= 1, float
-    ),
-    "splits": _whole(1, MAX_SPLITS),
-    "resamples": _whole(100, MAX_RESAMPLES),
-    "seed": _whole(0),
-    "baseline": _text,
-    "slices": _several(_text, may_be_empty=True),
-    "backend": lambda value: backends.parse(_text(value))[0],
-    "train": _several(_text),
-    "top_n": _whole(2),
-    "lda": _whole(2),
-}

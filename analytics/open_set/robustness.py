@@ -3,6 +3,7 @@
 The engine and the views are those of the run itself. Only the vectors differ.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from evalstore.analytics.open_set import engine
 from evalstore.analytics.open_set.inputs import Inputs
+from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.queries import query
 from evalstore.analytics.workspace import workspace
 from evalstore.etl.conditions.planning import heard_speakers
@@ -27,13 +29,17 @@ class Degraded:
     inputs: Inputs
 
 
-def gather(con: Connection, clean: Inputs) -> list[Degraded]:
-    """A condition that only some of the run's models or windows have gets a note instead."""
-    protocol, found = clean.protocol, []
-    models = list(clean.vectors)
+def embedded_conditions(
+    con: Connection, protocol: Protocol, windows: pa.Table, notes: list[str]
+) -> Iterator[tuple[str, list[float], pa.ChunkedArray]]:
+    """Each condition, the lengths at which all models have it, and the twin of every window.
+
+    One that only some of the run's models or windows have gets a note instead.
+    """
+    models = list(protocol.models or ())
     for row in fetch(con, "from conditions order by position") if protocol.rules else ():
         name = row["condition"]
-        numbered = clean.windows.append_column("place", pa.array(np.arange(len(clean.windows))))
+        numbered = windows.append_column("place", pa.array(np.arange(len(windows))))
         with registered(con, "clean", numbered):
             values = {"condition": name, "enrolments": row["on_enrolment"], "models": models}
             twins = con.sql(query("degraded_twins"), params=values).to_arrow_table()
@@ -42,33 +48,40 @@ def gather(con: Connection, clean: Inputs) -> list[Degraded]:
         whole = [s for s in protocol.seconds or () if (done[seconds == s] == len(models)).all()]
         begun = (done[twins["degraded"].to_numpy()] > 0).any()
         if heard and begun:
-            clean.notes.append(f"Left out condition {name}: it mixes in speech of {heard[0]}.")
+            notes.append(f"Left out condition {name}: it mixes in speech of {heard[0]}.")
         elif whole:
-            part = replace(protocol, seconds=tuple(whole), enroll=(max(protocol.enroll or ()),))
-            vectors = {model: load(con, model, twins["window_id"]) for model in models}
-            # Scoring uses up the training vectors and adds to the notes, so each gets its own.
-            training = dict(clean.training)
-            own = replace(clean, protocol=part, vectors=vectors, training=training, notes=[])
-            found.append(Degraded(name, own))
+            yield name, whole, twins["window_id"]
         elif begun:
-            clean.notes.append(
+            notes.append(
                 f"Left out condition {name}: not every model has it for every window of the run. "
                 f"Embed {' '.join(models)} with that --condition."
             )
+
+
+def gather(con: Connection, clean: Inputs) -> list[Degraded]:
+    protocol, found = clean.protocol, []
+    for name, lengths, twins in embedded_conditions(con, protocol, clean.windows, clean.notes):
+        part = replace(protocol, seconds=tuple(lengths), enroll=(max(protocol.enroll or ()),))
+        vectors = {model: load(con, model, twins) for model in clean.vectors}
+        # Scoring uses up the training vectors and adds to the notes, so each gets its own.
+        own = replace(
+            clean, protocol=part, vectors=vectors, training=dict(clean.training), notes=[]
+        )
+        found.append(Degraded(name, own))
     return found
 
 
-def evaluate(run: str, degraded: list[Degraded], clean_rules: pa.Table) -> pa.Table:
+def evaluate(degraded: list[Degraded], clean_rules: pa.Table) -> pa.Table:
     """The rows of ``robustness_results``."""
     parts = []
     with bar(len(degraded), "Conditions", "condition") as progress:
         for number, each in enumerate(degraded, 1):
-            parts.append(_under(run, each, number, clean_rules))
+            parts.append(_under(each, number, clean_rules))
             progress.update()
     return pa.concat_tables(parts)
 
 
-def _under(run: str, degraded: Degraded, number: int, clean_rules: pa.Table) -> pa.Table:
+def _under(degraded: Degraded, number: int, clean_rules: pa.Table) -> pa.Table:
     inputs = degraded.inputs
     lengths = inputs.windows["seconds"].to_numpy()
     failures = [
@@ -81,7 +94,7 @@ def _under(run: str, degraded: Degraded, number: int, clean_rules: pa.Table) -> 
         for s in inputs.protocol.seconds or ()
     ]
     with workspace() as space:
-        engine.score(space, run, inputs)
+        engine.score(space, inputs)
         engine.choose_rules(space)
         # Under another name, a carried rule goes through the same views beside the new one.
         with registered(space.con, "clean_rules", clean_rules):
@@ -90,9 +103,7 @@ def _under(run: str, degraded: Degraded, number: int, clean_rules: pa.Table) -> 
                 "from clean_rules semi join run_cells using (seconds, n_enroll)"
             )
         space.keep("open_set_results", "open_set_rates")
-        for name in ("speaker_results", "speaker_top1", "pair_curves"):
-            space.view(name)
         space.compute("open_set_summary")
-        space.con.register("failures", pa.Table.from_pylist(failures))
+        space.con.duckdb.register("failures", pa.Table.from_pylist(failures))
         values = {"condition": degraded.condition, "number": number}
         return space.con.sql(query("robustness_results"), params=values).to_arrow_table()

@@ -9,14 +9,18 @@ import pyarrow as pa
 
 from evalstore.analytics import statistics
 from evalstore.analytics.arrays import Doubles
+from evalstore.analytics.settings import Prepared
 from evalstore.analytics.threads import in_threads
 from evalstore.analytics.verification import resampling
 from evalstore.analytics.verification.figures import Scores
-from evalstore.analytics.verification.inputs import Inputs, Settings
+from evalstore.analytics.verification.inputs import Inputs, gather
 from evalstore.analytics.verification.listing import Listing
 from evalstore.analytics.verification.resampling import Trials, Weights
+from evalstore.analytics.verification.settings import Verification
 from evalstore.analytics.verification.systems import System, score_all
 from evalstore.errors import EvalstoreError
+from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row
 
 MIXED = "(mixed)"
@@ -32,7 +36,14 @@ class _Measured:
     resampled: dict[str, Doubles]
 
 
-def evaluate(run: str, inputs: Inputs) -> dict[str, pa.Table]:
+def prepare(con: Connection, asked: Verification) -> Prepared:
+    lineage = Lineage(con)
+    inputs = gather(con, asked, lineage)
+    name = inputs.tested.listing.name
+    return Prepared(inputs.settings, name, lineage, lambda: evaluate(inputs), inputs.notes)
+
+
+def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
     listing, settings = inputs.tested.listing, inputs.settings
     systems, trials = score_all(inputs), listing.by_speaker()
@@ -52,12 +63,13 @@ def evaluate(run: str, inputs: Inputs) -> dict[str, pa.Table]:
     }
     rows = {
         "verification_runs": [facts],
-        "verification_sources": list(_sources(inputs)),
         "verification_results": [each.row | {"position": i} for i, each in enumerate(measured, 1)],
-        "verification_comparisons": [] if weights is None else _compare(measured, len(weights)),
-        "verification_slices": [
-            {"system": system.name, "slice": name, "value": value}
-            | _slice(
+        "run_comparisons": [] if weights is None else _compare(measured, len(weights)),
+        "run_breakdowns": [
+            {"breakdown": "slice", "system": system.name, "dimension": name, "value": value} | row
+            for system, found in zip(systems, measured, strict=True)
+            for name, value, chosen in groups
+            for row in _slice(
                 system.scores[chosen],
                 listing.target[chosen],
                 found.row["eer_threshold"],
@@ -65,18 +77,12 @@ def evaluate(run: str, inputs: Inputs) -> dict[str, pa.Table]:
                 trials and trials.where(chosen),
                 weights,
             )
-            for system, found in zip(systems, measured, strict=True)
-            for name, value, chosen in groups
-        ],
-        "run_models": [
-            {"model": model, "label": inputs.labels[model], "position": i, "is_baseline": False}
-            for i, model in enumerate(inputs.tested.vectors, 1)
         ],
     }
     tables = {name: pa.Table.from_pylist(found) for name, found in rows.items() if found}
     if computed := [_score_rows(each) for each in systems if each.score_set is None]:
         tables["run_scores"] = pa.concat_tables(computed)
-    return {name: t.append_column("run", pa.repeat(run, len(t))) for name, t in tables.items()}
+    return tables
 
 
 def _counted(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
@@ -89,7 +95,7 @@ def _counted(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
 def _measure(
     system: System,
     listing: Listing,
-    settings: Settings,
+    settings: Verification,
     trials: Trials | None,
     weights: Weights | None,
 ) -> _Measured:
@@ -134,15 +140,15 @@ def _measure(
         values, scores, trials.where(kept), weights, prior, settings.far
     )
     for metric, draws in resampled.items():
-        row |= _limits(metric, row[metric], draws, scores)
+        row[f"{metric}_low"], row[f"{metric}_high"] = _limits(metric, row[metric], draws, scores)
     return _Measured(row, resampled)
 
 
-def _limits(metric: str, value: float, draws: Doubles, scores: Scores) -> Row:
+def _limits(metric: str, value: float, draws: Doubles, scores: Scores) -> tuple[float, float]:
     """No errors would bootstrap to [0, 0], so an interval is at least its trials' exact one."""
     size = min(len(scores.targets), len(scores.nontargets if metric == "eer" else scores.targets))
     ends = (*_interval(draws), *(statistics.clopper_pearson(value * size, size) or (0, 1)))
-    return {f"{metric}_low": min(ends), f"{metric}_high": max(ends)}
+    return min(ends), max(ends)
 
 
 def _interval(draws: Doubles) -> tuple[float, float]:
@@ -161,6 +167,7 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
             low, high = _interval(draws)
             family.append(
                 {
+                    "family": "all pairs",
                     "metric": metric,
                     "system": own.row["system"],
                     "other": other.row["system"],
@@ -198,39 +205,36 @@ def _slice(
     scores: Doubles,
     target: np.ndarray,
     threshold: float,
-    settings: Settings,
+    settings: Verification,
     trials: Trials | None,
     weights: Weights | None,
-) -> Row:
+) -> list[Row]:
     values, kept = _counted(scores, target)
     own = Scores(values, target[kept])
     targets, nontargets = len(own.targets), len(own.nontargets)
-    row: Row = {
-        "n_targets": targets,
-        "n_nontargets": nontargets,
-        "eer": own.roc.eer() if targets and nontargets else None,
-        "eer_low": None,
-        "eer_high": None,
-        "miss": float(np.mean(own.targets < threshold)) if targets else None,
-        "false_match": float(np.mean(own.nontargets >= threshold)) if nontargets else None,
-    }
-    if row["eer"] is None or trials is None or weights is None:
-        return row
-    if len(np.unique(trials.left[target])) < statistics.speakers_to_compare(1):
-        return row
-    resampled = resampling.resampled_figures(
-        values, own, trials.where(kept), weights, settings.p_target, settings.far
-    )
-    return row | _limits("eer", row["eer"], resampled["eer"], own)
-
-
-def _sources(inputs: Inputs) -> Iterator[Row]:
-    for purpose, part in (("trials", inputs.tested), ("calibration", inputs.development)):
-        for corpus in (part.listing.corpora or [""]) if part else ():
-            name = part and part.listing.name
-            yield {"corpus": corpus or None, "trial_list": name, "purpose": purpose}
-    for corpus in sorted(inputs.training_corpora):
-        yield {"corpus": corpus, "trial_list": None, "purpose": "training"}
+    eer = own.roc.eer() if targets and nontargets else None
+    limits: tuple[float | None, float | None] = (None, None)
+    speakers = 0 if trials is None else len(np.unique(trials.left[target]))
+    if (
+        eer is not None
+        and trials
+        and weights is not None
+        and speakers >= statistics.speakers_to_compare(1)
+    ):
+        resampled = resampling.resampled_figures(
+            values, own, trials.where(kept), weights, settings.p_target, settings.far
+        )
+        limits = _limits("eer", eer, resampled["eer"], own)
+    miss = float(np.mean(own.targets < threshold)) if targets else None
+    false_match = float(np.mean(own.nontargets >= threshold)) if nontargets else None
+    rows = [
+        ("eer", eer, *limits, targets + nontargets),
+        ("miss", miss, None, None, targets),
+        ("false_match", false_match, None, None, nontargets),
+    ]
+    return [
+        dict(zip(("metric", "estimate", "low", "high", "cases"), row, strict=True)) for row in rows
+    ]
 
 
 def _score_rows(system: System) -> pa.Table:

@@ -7,39 +7,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalstore.analytics import runs
 from evalstore.analytics.arrays import Doubles
+from evalstore.analytics.backends import TOP_N
 from evalstore.analytics.backends.base import Training
 from evalstore.analytics.backends.training import outsiders
 from evalstore.analytics.verification import listing as listings
 from evalstore.analytics.verification.listing import Listing
+from evalstore.analytics.verification.settings import Verification
 from evalstore.errors import EvalstoreError, not_found
 from evalstore.etl.trials.lists import choose_list
 from evalstore.etl.vectors.stored import load
 from evalstore.schema import names
 from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import Lineage, model_labels
 from evalstore.schema.rows import column, registered
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The options of ``evaluate verification``."""
-
-    trials: str | None
-    systems: Sequence[str]
-    backends: Sequence[str]
-    corpus: Sequence[str]
-    train: Sequence[str]
-    top_n: int
-    lda: int | None
-    calibrate: bool
-    fuse: bool
-    development: str | None
-    p_target: float
-    far: float
-    slices: Sequence[str]
-    resamples: int
-    seed: int
 
 
 @dataclass
@@ -53,16 +34,15 @@ class Part:
 
 @dataclass
 class Inputs:
-    settings: Settings
+    settings: Verification
     notes: list[str]
     labels: dict[str, str]
     tested: Part
     development: Part | None
     training: dict[str, Training] = field(default_factory=dict)
-    training_corpora: set[str] = field(default_factory=set)
 
 
-def gather(con: Connection, asked: Settings) -> Inputs:
+def gather(con: Connection, asked: Verification, lineage: Lineage) -> Inputs:
     notes: list[str] = []
     name = choose_list(con, asked.trials)
     listing = listings.read(con, name, asked.corpus, asked.slices, notes)
@@ -73,22 +53,43 @@ def gather(con: Connection, asked: Settings) -> Inputs:
             f"--backends {min(fitted)} works on vectors, and this run has only imported scores. "
             "Import vectors with `evalstore ingest FILE --as embeddings`."
         )
-    settings = replace(asked, trials=name, systems=[*score_sets, *models])
+    settings = replace(
+        asked, trials=name, systems=(*score_sets, *models), top_n=asked.top_n or TOP_N
+    )
     parts = [_part(con, listing, score_sets, models)]
     if asked.development is not None:
         other = listings.read(con, choose_list(con, asked.development), (), (), notes)
         parts.append(_part(con, other, *_systems(con, other, settings.systems, notes)))
-    inputs = Inputs(settings, notes, runs.model_labels(con), parts[0], next(iter(parts[1:]), None))
+    inputs = Inputs(settings, notes, model_labels(con), parts[0], next(iter(parts[1:]), None))
+    lineage.add_models(models)
+    for role, part in zip(("tested", "calibration"), parts, strict=False):
+        _record(lineage, role, part)
     for model in models if fitted else ():
-        _add_training(con, inputs, model, [part.listing for part in parts])
+        _add_training(con, lineage, inputs, model, [part.listing for part in parts])
     return inputs
 
 
-def can_be_scored(con: Connection, name: str) -> bool:
-    """Whether a trial list has scores, or a model with all of its vectors."""
-    return name in column(con, "select trial_list from score_sets") or (
-        0 in _missing(con, listings.read(con, name, (), (), [])).values()
-    )
+def systems_at_hand(con: Connection, name: str, corpora: Sequence[str] = ()) -> list[str]:
+    """A trial list's imported scores, and the models that have all of its vectors."""
+    scores = column(con, "select score_set from score_sets where trial_list = $name", name=name)
+    missing = _missing(con, listings.read(con, name, corpora, (), []))
+    return [*scores, *(model for model in missing if not missing[model])]
+
+
+def _record(lineage: Lineage, role: str, part: Part) -> None:
+    listing = part.listing
+    lineage.add("trials", role, trial_list=listing.name)
+    for name in part.imported:
+        lineage.add("scores", role, trial_list=listing.name, score_set=name)
+    for corpus in listing.corpora:
+        lineage.add_corpus(corpus, role, whole=False)
+        for model in part.vectors:
+            lineage.add_vectors(model, corpus, role, whole=False)
+    if listing.segments is not None:
+        window_ids = (
+            listing.window_ids if part.vectors else pa.nulls(len(listing.segments), pa.int64())
+        )
+        lineage.add_segments(listing.segments.append_column("window_id", [window_ids]))
 
 
 def _missing(con: Connection, listing: Listing) -> dict[str, int]:
@@ -154,18 +155,20 @@ def _part(con: Connection, listing: Listing, score_sets: list[str], models: list
     return part
 
 
-def _add_training(con: Connection, inputs: Inputs, model: str, lists: list[Listing]) -> None:
+def _add_training(
+    con: Connection, lineage: Lineage, inputs: Inputs, model: str, lists: list[Listing]
+) -> None:
     if any(each.speaker is None for each in lists):
         raise EvalstoreError(
             "The trials' speakers are unknown, so they cannot be kept out of what a back end is "
             "fitted on. Ingest the list again with --utt2spk."
         )
-    inputs.training[model], corpora = outsiders(
+    inputs.training[model] = outsiders(
         con,
+        lineage,
         model,
         inputs.settings.train,
         np.concatenate([each.window_ids for each in lists if each.window_ids is not None]),
         {name for each in lists for name in each.speaker_names},
         inputs.notes,
     )
-    inputs.training_corpora.update(corpora)

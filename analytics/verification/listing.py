@@ -33,6 +33,7 @@ class Listing:
     speaker_names: set[str] = field(default_factory=set)  # By the list and by its corpora.
     labels: dict[str, pa.Array] = field(default_factory=dict)  # By slice, then by side.
     window_ids: NDArray[np.int64] | None = None  # By utterance row; -1 where there is none yet.
+    segments: pa.Table | None = None  # The corpus and name of each utterance row.
     corpora: list[str] = field(default_factory=list)
     same_session: float | None = None
     unmatched: EvalstoreError | None = None  # Why the utterances are no segments of the store.
@@ -82,7 +83,7 @@ def read(
     listing = Listing(name, enroll, test, target, rows["side_no"].to_numpy())
     try:
         segments = segments_of(con, name, rows, corpora)
-        listing.corpora = segments["corpus"].unique().to_pylist()
+        listing.segments, listing.corpora = segments, segments["corpus"].unique().to_pylist()
     except EvalstoreError as error:
         if corpora:
             raise

@@ -9,10 +9,10 @@ from evalstore.embed.batching import Batcher
 from evalstore.embed.encoder import Floats
 from evalstore.embed.model import Model
 from evalstore.embed.optimised import suitable_s
+from evalstore.errors import counted
 from evalstore.etl.audio import read_spans
 from evalstore.etl.diarization.speech import Speech, sliding_windows
 from evalstore.etl.diarization.turns import SECOND, Turns
-from evalstore.etl.faults import counted
 from evalstore.progress import bar, log
 
 # Some networks give nothing for less, so a shorter window takes in the audio around it.

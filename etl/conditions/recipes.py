@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalstore.errors import EvalstoreError
+from evalstore.options import SEED
 
 CLEAN = "clean"
 
@@ -34,7 +35,7 @@ _LEVELS = {
 _EXAMPLES = "noise:10, babble:10, overlap:5, reverb:0.6, telephone, opus:12, mp3:32"
 
 _Settings = dict[str, float | str]
-_COMMON: _Settings = {"enroll": "no", "seed": 1337}
+_COMMON: _Settings = {"enroll": "no", "seed": SEED}
 _DEFAULTS: dict[str, _Settings] = {
     "noise": {"color": "white"},
     "babble": {"talkers": 6},

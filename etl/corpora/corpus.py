@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.corpora.segments import Checked, Segment
-from evalstore.etl.faults import counted, printable
+from evalstore.etl.faults import printable
 from evalstore.etl.lengths import DEFAULT_SECONDS
 from evalstore.etl.names import default_name
 from evalstore.etl.plans import follow_segments
@@ -17,6 +17,7 @@ from evalstore.etl.windows import Pool
 from evalstore.options import flag
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
+from evalstore.schema.removal import forget_unused_recordings
 from evalstore.schema.rows import Row, column, fetch, registered
 
 _AUDIO = "recording, channel, start_s, end_s"
@@ -80,7 +81,7 @@ def store_corpus(
                 f"or remove the old one first with `evalstore drop`."
             )
         if before and changes["relabelled"] and not relabel:
-            _spare_labels(con, before, origin, options)
+            _protect_labels(con, before, origin, options)
         if changed := _mirror(con, "segments", name):
             _store_recordings(con, checked.recordings)
             follow_segments(con, name)
@@ -100,14 +101,6 @@ def store_corpus(
     if before and before["provisional"] and given.get("provisional") is False:
         log.info("The labels of %s now count as confirmed.", name)
     return _summary(con, name, changes | {"skipped": len(checked.bad)}, not before, changed)
-
-
-def forget_unused_recordings(con: Connection) -> None:
-    con.execute(
-        "delete from recordings as r "
-        "where not exists (from segments where recording = r.recording) "
-        "and not exists (from windows where recording = r.recording)"
-    )
 
 
 def _segment_rows(name: str, segments: list[Segment]) -> pa.Table:
@@ -135,7 +128,7 @@ def _changes(con: Connection, name: str) -> dict[str, int]:
     }
 
 
-def _spare_labels(con: Connection, before: Row, origin: str, options: Sequence[str]) -> None:
+def _protect_labels(con: Connection, before: Row, origin: str, options: Sequence[str]) -> None:
     """An edited source is followed. A forgotten option or manifest would lose labels unnoticed."""
     labels = (
         "select unnest(map_keys(attributes) || [if(session is null, null, 'session'), "

@@ -5,10 +5,10 @@ import shlex
 from collections import defaultdict
 from pathlib import Path
 
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.corpora.entries import Entry, Listing
 from evalstore.etl.decoders import CONVERT
-from evalstore.etl.faults import BadRow, Place, RowError, counted, noting
+from evalstore.etl.faults import BadRow, Place, RowError, noting
 from evalstore.etl.files import AUDIO_SUFFIXES, Parts, walk
 from evalstore.etl.text import plain_suffix
 from evalstore.progress import log

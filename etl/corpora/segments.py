@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
+from evalstore.errors import counted
 from evalstore.etl.corpora.entries import Entry, Listing
 from evalstore.etl.decoders import AudioError
-from evalstore.etl.faults import BadRow, Place, RowError, counted, noting
+from evalstore.etl.faults import BadRow, Place, RowError, noting
 from evalstore.etl.lengths import GRID_RATE
 from evalstore.etl.probe import Recording, probe_all
 from evalstore.progress import bar, log

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from evalstore.errors import EvalstoreError, not_found
+from evalstore.errors import EvalstoreError, counted, not_found
 from evalstore.etl.diarization.formats import read_annotations
 from evalstore.etl.diarization.turns import NO_TURNS, SECOND, Turns, ticks
-from evalstore.etl.faults import counted, printable
+from evalstore.etl.faults import printable
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
 from evalstore.schema.rows import Row, column, fetch, insert

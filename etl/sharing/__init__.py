@@ -1,1 +1,1 @@
-"""Copies of a store: exporting, anonymizing, merging and checking them."""
+"""Copies of a store: exporting, anonymizing and merging them, and finding their audio."""

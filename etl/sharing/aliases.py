@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-from evalstore.etl.sharing.contents import WITHHELD, kinds
+from evalstore.schema.contents import WITHHELD, kinds
 
 # A path, a URL, or the folder in a condition's name.
 _PLACE = re.compile(r"(?<![\w.)])(?:~?/|[A-Za-z]:\\|\\\\)[\w.]|://|\bfrom=")

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,10 @@ import pyarrow.compute as pc
 from evalstore.etl.candidates import window_id
 from evalstore.etl.lengths import GRID_RATE
 from evalstore.etl.sharing.aliases import Aliases
-from evalstore.etl.sharing.contents import Table
 from evalstore.etl.whole import matching_segments
+from evalstore.schema import relations
 from evalstore.schema.connections import Connection
+from evalstore.schema.contents import Table
 from evalstore.schema.rows import column, fetch
 
 _PRIVATE = ("speaker", "corpus", "session", "segment", "file", "utterance")
@@ -24,7 +24,7 @@ _NUMBERED = ("speaker_no", "side_no", "trial_no")
 class Anonymizer:
     """Reads what it needs of the source, and then turns one table after another."""
 
-    def __init__(self, con: Connection, tables: dict[str, Table], views: Path) -> None:
+    def __init__(self, con: Connection, tables: dict[str, Table]) -> None:
         self.aliases = Aliases(
             name
             for table in tables.values()
@@ -37,7 +37,7 @@ class Anonymizer:
         self._segments = _segments_of_utterances(con)
         self._windows = self._window_ids(con)
         self._numbers = self._new_numbers(con)
-        self._datasets = _training_sets(con, views)
+        self._datasets = _training_sets(con)
 
     def turn(self, table: Table, rows: pa.Table) -> pa.Table:
         if not len(rows):
@@ -62,11 +62,15 @@ class Anonymizer:
         if kind == "notes":
             return pa.array([_note(len(notes)) for notes in values.to_pylist()], values.type)
         if kind == "slice_value":
-            pairs = zip(rows["slice"].to_pylist(), values.to_pylist(), strict=True)
-            return pa.array([self.aliases.label(*pair) for pair in pairs], values.type)
+            parts = rows.select(["breakdown", "dimension", name]).to_pylist()
+            return pa.array([self._breakdown_value(*part.values()) for part in parts], values.type)
         if kind == "labels":
             return pa.array(self._labels(table, values, rows), values.type)
         return _each(values, lambda value: self.aliases.of(kind, value))
+
+    def _breakdown_value(self, breakdown: str, dimension: str, value: str) -> str | None:
+        """Sessions go by evalstore's own words, and anything else may be a user's label."""
+        return value if breakdown == "session" else self.aliases.label(dimension, value)
 
     def _labels(self, table: Table, values: Any, rows: pa.Table) -> list[dict[str, str | None]]:
         labels = [
@@ -160,9 +164,9 @@ def _segments_of_utterances(con: Connection) -> dict[str, str]:
     return {ids[row["place"]]: row["name"] for row in matches}
 
 
-def _training_sets(con: Connection, views: Path) -> dict[tuple[str, str], str]:
+def _training_sets(con: Connection) -> dict[tuple[str, str], str]:
     """What the training_overlap view finds in each segment, by making each its own corpus."""
-    view = (views / "training_overlap.sql").read_text("utf-8")
+    view = relations.code()["training_overlap"].sql
     rows = con.execute(
         "with segments as (select * replace (corpus || '|' || rowid as corpus) from main.segments) "
         "select s.corpus, s.name, string_agg(distinct dataset, ', ' order by dataset) "

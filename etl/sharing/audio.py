@@ -4,17 +4,19 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
 
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.audio import AudioError, content_hash
-from evalstore.etl.faults import counted, printable
+from evalstore.etl.corpora.sources import locate
+from evalstore.etl.faults import printable
 from evalstore.progress import bar
 from evalstore.schema.database import Database
 from evalstore.schema.names import require
-from evalstore.schema.rows import column, fetch, registered
+from evalstore.schema.rows import Row, column, fetch, registered
 
 _SHOWN = 10
 
@@ -45,10 +47,12 @@ def relocate(db: Database, folder: Path, corpus: str | None) -> int:
         known = require(con, "corpus", [corpus])
         segments = fetch(
             con,
-            "select corpus, name, recording, coalesce(listed_path, name) as listed from segments "
+            "select corpus, name, recording, coalesce(listed_path, name) as listed, path as before "
+            "from segments "
             "where recording is not null and corpus = coalesce($corpus, corpus) order by all",
             corpus=corpus,
         )
+        sources = dict(con.execute("select corpus, source from corpora").fetchall())
         sizes = set(column(con, "select size_bytes from recordings"))
     if not segments:
         raise EvalstoreError("The store has no audio to find. Add some with `evalstore ingest`.")
@@ -76,7 +80,23 @@ def relocate(db: Database, folder: Path, corpus: str | None) -> int:
                 f"update {table} as t set path = f.path from found as f "
                 f"where t.recording = f.recording and {same}"
             )
+        for name, rows in groupby(segments, key=lambda row: row["corpus"]):
+            if source := _moved_source(Path(sources[name]), list(rows), folder):
+                con.execute(
+                    "update corpora set source = ? where corpus = ?", [printable(source), name]
+                )
     return len({row["recording"] for row in segments})
+
+
+def _moved_source(source: Path, segments: list[Row], folder: Path) -> Path | None:
+    """Where a corpus's manifest or folder lies now, if it went along with the audio."""
+    before, now = Path(segments[0]["before"] or ""), Path(segments[0]["path"])
+    for old, new in zip(before.parents, now.parents, strict=False):
+        if source.is_relative_to(old) and (moved := new / source.relative_to(old)).exists():
+            return locate(moved)
+    if before == source / segments[0]["listed"]:
+        return locate(folder)
+    return locate(folder / source.name) if (folder / source.name).is_file() else None
 
 
 def _files(folder: Path, sizes: set[int]) -> list[str]:

@@ -1,20 +1,23 @@
 """Writing a copy. It is a new file, so what is left out was never in its bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+import pyarrow as pa
+
 from evalstore.errors import EvalstoreError
 from evalstore.etl.sharing.anonymize import Anonymizer
-from evalstore.etl.sharing.check import faults
-from evalstore.etl.sharing.contents import Table, contents, listed
 from evalstore.progress import log
-from evalstore.schema import guard, vectors
-from evalstore.schema.connections import Connection, attach, literal, quoted
+from evalstore.schema import guard, install, lineage, vectors
+from evalstore.schema.check import require_whole
+from evalstore.schema.connections import Connection, literal, quoted
+from evalstore.schema.contents import Table, contents, listed
 from evalstore.schema.database import Database
 from evalstore.schema.files import scratch_folder
 from evalstore.schema.names import require
+from evalstore.schema.relations import dimension, packaged
 from evalstore.schema.rows import column, registered
 
 _OTHER_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".html", ".txt", ".zip", ".gz")
@@ -32,25 +35,25 @@ class Choice:
 def export(db: Database, target: Path, choice: Choice, *, parquet: bool, overwrite: bool) -> None:
     """The copy takes its name only once it is whole and has passed the check."""
     _check_target(db, target, parquet=parquet, overwrite=overwrite)
-    with scratch_folder(target.with_name(f".{target.name}.part")) as folder:
-        draft = Database(folder / "copy.duckdb", db.views)
+    with scratch_folder(target) as folder:
+        draft = Database(folder / "copy.duckdb")
         with db.read([folder]) as con:
-            if found := faults(con):
-                raise EvalstoreError("\n".join([f"{db.path} fails its check:", *found]))
+            require_whole(con, db.path)
             if choice == Choice():
-                _copy_all(con, draft.path)
+                _copy_all(con, draft)
             else:
                 _copy_part(db, con, draft, choice)
         with draft.read([folder]) as con:
-            if found := faults(con):
-                raise EvalstoreError("\n".join([f"The copy for {target} is not whole:", *found]))
+            require_whole(con, f"The copy for {target}")
             if parquet:
                 _write_parquet(con, folder / "tables")
+        # Another export may have taken the name meanwhile.
+        _check_target(db, target, parquet=parquet, overwrite=overwrite)
         if parquet:
             (folder / "tables").replace(target)
         else:
             # DuckDB would replay the old file's log into the new one.
-            Database(target, db.views).log_file.unlink(missing_ok=True)
+            Database(target).log_file.unlink(missing_ok=True)
             draft.path.replace(target)
 
 
@@ -80,45 +83,51 @@ def _departed(runs: Sequence[str] = ()) -> str:
     chosen = f"run in ({', '.join(map(literal, runs))})" if runs else "true"
     clean = (
         "select window_id from windows anti join segments using (corpus, speaker) "
-        f"anti join (from run_windows where {chosen}) using (window_id)"
+        f"anti join (from run_audio where {chosen}) using (window_id)"
     )
     return f"{clean} union all select window_id from degraded_windows where clean_id in ({clean})"
 
 
-def _copy_all(con: Connection, path: Path) -> None:
-    source, departed = "store", _departed()
-    if column(con, f"{departed} limit 1"):
-        # Deleted rows stay in a file's bytes, so they are deleted from a go-between.
-        source = "theirs"
-        attach(con, path.with_name("between.duckdb"), source)
-        con.execute(f"copy from database store to {source}")
-        for table in contents(con).values():
-            if "window_id" in table.columns:
-                con.execute(f"delete from {source}.{table.name} where window_id in ({departed})")
-    attach(con, path, "copy")
-    con.execute(f"copy from database {source} to copy; checkpoint copy")
+def _copy_all(con: Connection, draft: Database) -> None:
+    departed = _departed()
+    has_departed = column(con, f"{departed} limit 1")
+    draft.copy_from(con)
+
+    def finish(copy: Connection) -> None:
+        # A received file may hold views of its own under the packaged names.
+        install.store_code(copy)
+        if has_departed:
+            keep_current = _keeping_current(copy, str)
+            copy.execute(f"create temp table departed as {departed}")
+            for table in contents(copy).values():
+                if "window_id" in table.columns:
+                    copy.execute(f"delete from {table.name} where window_id in (from departed)")
+            keep_current(copy)
+
+    if has_departed:
+        draft.rewrite(finish)
+    else:
+        with draft.write() as copy:
+            finish(copy)
 
 
 def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -> None:
-    if extras := db.catalog(con).extras():
-        log.warning(
-            "Left out, as evalstore cannot tell what they hold: %s.", guard.describe(extras)
-        )
-    con.execute("use store")
+    if own := [each for each in db.catalog.own if each.kind != "macro"]:
+        log.warning("Left out, as evalstore cannot tell what they hold: %s.", guard.describe(own))
     tables = contents(con)
     wanted = _behind_runs(con, tables, choice.runs) if choice.runs else {}
-    anonymizer = Anonymizer(con, tables, db.views) if choice.anonymize else None
-    current = column(con, "select run from current_runs")
-    if anonymizer:
-        current = [anonymizer.aliases.of("name", run) for run in current]
+    anonymizer = Anonymizer(con, tables) if choice.anonymize else None
+    keep_current = _keeping_current(
+        con, lambda run: anonymizer.aliases.of("name", run) if anonymizer else run
+    )
     with draft.write(create=True) as copy:
         for table in tables.values():
             if table.voice and not choice.embeddings:
                 continue
-            if vectors.dimension(table.name):
+            if dimension(table.name):
                 vectors.require_table(copy, table.name)
             kept = f"{wanted.get(table.name, 'true')} and {table.anonymous if anonymizer else True}"
-            if "window_id" in table.columns:
+            if "window_id" in table.columns and "run" not in table.columns:
                 kept += f" and window_id not in ({_departed(choice.runs)})"
             rows, order = con.sql(f"from {table.name} where {kept}"), ""
             if anonymizer:
@@ -129,26 +138,32 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
                 arrow = rows.to_arrow_reader()
             with registered(copy, "given", arrow):
                 copy.execute(f"insert into {table.name} from given {order}")
-        # A run that was current stays so, though the copy holds less or other names.
-        copy.execute(
-            "update runs set data_stamp = now.data_stamp from data_stamps as now "
-            "where now.kind = runs.kind and list_contains(?::varchar[], run)",
-            [current],
-        )
+        keep_current(copy)
+
+
+def _keeping_current(
+    con: Connection, renamed: Callable[[str], str]
+) -> Callable[[Connection], None]:
+    """Returns what makes an unchanged input stay so in a copy, which holds less or other names."""
+    changed = con.sql("select run, input_no from changed_inputs").to_arrow_table()
+    runs = pa.array(map(renamed, changed["run"].to_pylist()), pa.string())
+
+    def stamp(copy: Connection) -> None:
+        with registered(copy, "changed", changed.set_column(0, "run", runs)):
+            lineage.stamp(copy, "(d.run, d.input_no) not in (from changed)")
+
+    return stamp
 
 
 def _behind_runs(con: Connection, tables: dict[str, Table], runs: Sequence[str]) -> dict[str, str]:
-    """For each table, a condition for the rows of these runs and of the things that they name."""
+    """For each table, a condition for the rows of these runs and of the things that they read."""
     require(con, "run", runs)
     chosen = f"run in ({', '.join(map(literal, runs))})"
-    of_runs = [table for table in tables.values() if "run" in table.columns]
-    owners = {tables[table.owner].key[-1] for table in tables.values() if table.owner}
-    things = {}
-    for field in owners - {"run", "seconds"}:
-        uses = [
-            f"select {field} from {t.name} where {chosen}" for t in of_runs if field in t.columns
-        ]
-        things[field] = f"{field} in ({' union '.join(uses)})" if uses else "false"
+    things = {
+        field: f"{field} in (select {field} from run_inputs where {chosen})"
+        for field in lineage.THINGS
+    }
+    things["gallery"] = "false"
     things["window_id"] = (
         f"window_id in (select window_id from windows where {things['corpus']} union all select "
         f"window_id from degraded_windows where {things['corpus']} and {things['condition']})"
@@ -162,7 +177,7 @@ def _behind_runs(con: Connection, tables: dict[str, Table], runs: Sequence[str])
         f"union all select recording from windows where {things['corpus']})"
     )
     return {name: test or "false" for name, test in wanted.items()} | {
-        table.name: chosen for table in of_runs
+        name: chosen for name, table in tables.items() if "run" in table.columns
     }
 
 
@@ -171,7 +186,11 @@ def _write_parquet(con: Connection, folder: Path) -> None:
     for schema, name in con.execute(
         "select schema_name, table_name from duckdb_tables() where database_name = 'store'"
     ).fetchall():
-        stem = name if schema == "main" else f"{schema}.{name}"
+        stem = (
+            name
+            if schema == "main" or (schema == "internal" and packaged(name))
+            else f"{schema}.{name}"
+        )
         file = folder / f"{quote(stem, safe='')}.parquet"
         con.execute(
             f"copy store.{quoted(schema)}.{quoted(name)} to {literal(file)} (format parquet)"

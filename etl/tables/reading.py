@@ -12,6 +12,7 @@ from evalstore.etl.tables.delimited import from_delimited
 from evalstore.etl.tables.grids import IsHeader, Table, cell_text
 from evalstore.etl.tables.records import Record, flatten, parse_records
 from evalstore.etl.text import plain_suffix, read_text
+from evalstore.schema import limits
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -35,6 +36,7 @@ def read_table(
     if sheet and suffix not in WORKBOOKS:
         raise EvalstoreError(f"--sheet does not apply to {path}, which is no xlsx. Leave it out.")
     if suffix in PARQUET:
+        limits.admit(path, limits.VECTOR_BYTES)
         return _from_records(path, _parquet_records(path), [])
     if suffix in WORKBOOKS:
         from evalstore.etl.tables.workbooks import from_workbook

@@ -12,7 +12,7 @@ from evalstore.schema import limits
 
 
 def from_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
-    limits.check_size(path, limits.WORKBOOK_BYTES)
+    limits.admit(path, limits.WORKBOOK_BYTES)
     book = _load(path, data_only=False)
     formulas = {page.title: _formulas(page) for page in book.worksheets}
     if any(formulas.values()):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstore.errors import EvalstoreError
-from evalstore.etl.faults import counted, some
+from evalstore.errors import EvalstoreError, counted
+from evalstore.etl.faults import some
 from evalstore.etl.labels import Labels
 from evalstore.etl.trials.lists import TrialList
 from evalstore.progress import log

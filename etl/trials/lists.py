@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalstore.errors import EvalstoreError, not_found
+from evalstore.errors import EvalstoreError, counted, not_found
 from evalstore.etl import keys
 from evalstore.etl.corpora.speaker_table import join_speakers
-from evalstore.etl.faults import BadRow, BadRowsError, counted, printable, some
+from evalstore.etl.faults import BadRow, BadRowsError, printable, some
 from evalstore.etl.labels import Labels, read_map, read_utt2spk
 from evalstore.etl.trials.columns import PairReader, Pairs
 from evalstore.progress import log

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys
-from evalstore.etl.faults import BadRow, BadRowsError, Place, counted, noting, printable
+from evalstore.etl.faults import BadRow, BadRowsError, Place, noting, printable
 from evalstore.etl.numbers import Numbers
 from evalstore.etl.trials.columns import PairReader, Pairs
 from evalstore.etl.trials.lists import choose_list

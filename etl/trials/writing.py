@@ -6,8 +6,10 @@ import pyarrow as pa
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import some
+from evalstore.progress import log
+from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import column
+from evalstore.schema.rows import column, with_constants
 
 FORMATS = {
     "trials": {
@@ -41,7 +43,10 @@ def stored_enrolments(con: Connection, trial_list: str) -> list[list[str]]:
 def stored_scores(
     con: Connection, system: str, trial_list: str | None, run: str | None
 ) -> pa.Table:
-    """A system's scores: imported ones, or those of the named run or else the newest."""
+    """A system's scores: imported ones, or those of the named run or else the newest.
+
+    Those of a run that is out of date need its name, and come with a column that says so.
+    """
     sources = con.execute(
         "select * exclude (created_at) from ("
         "select trial_list, null as run, score_set as system, null as created_at from score_sets "
@@ -65,7 +70,12 @@ def stored_scores(
         "qualify run is not distinct from max(run) over () order by trial_no",
         params={"list": lists[0], "system": system, "run": found[0][1] or ""},
     ).to_arrow_table()
-    return rows
+    if found[0][1] is None or not (notice := lineage.notice(con, found[0][1])):
+        return rows
+    if run is None:
+        raise EvalstoreError(f"{notice} Evaluate again, or ask for its scores with --run.")
+    log.warning("%s", notice)
+    return with_constants(rows, out_of_date=notice)
 
 
 def lines(rows: pa.Table, kind: str, format: str) -> Iterator[str]:

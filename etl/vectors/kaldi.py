@@ -37,7 +37,7 @@ _AGAIN = "Write it again with Kaldi's copy-vector, or give an scp, npy, npz or P
 class _Archive:
     def __init__(self, path: Path) -> None:
         try:
-            limits.check_size(path, limits.VECTOR_BYTES)
+            limits.admit(path, limits.VECTOR_BYTES)
             data = path.read_bytes()
             data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
         except (OSError, EOFError, zlib.error) as error:

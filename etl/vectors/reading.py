@@ -112,7 +112,7 @@ def _load(path: Path, encoding: str | None) -> Any:
     if suffix in (".pkl", ".pickle", ".pt", ".pth"):
         raise EvalstoreError(f"{path} is a pickle, which can run code. Save it as npz or Parquet.")
     try:
-        limits.check_size(path, limits.VECTOR_BYTES)
+        limits.admit(path, limits.VECTOR_BYTES)
         if suffix in (".npy", ".npz"):
             with path.open("rb") as file:
                 loaded = np.load(file, allow_pickle=False)

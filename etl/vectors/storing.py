@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys, whole
 from evalstore.etl.corpora.speaker_table import join_speakers
-from evalstore.etl.faults import BadRowsError, counted, printable, some
+from evalstore.etl.faults import BadRowsError, printable, some
 from evalstore.etl.labels import read_utt2spk
 from evalstore.etl.names import default_name
 from evalstore.etl.vectors.corpus import (

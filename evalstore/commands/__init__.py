@@ -15,7 +15,7 @@ from evalstore.progress import log
 _MODULES = {
     "ingest": "ingest",
     "embed": "embed",
-    "trials": "verification",
+    "trials": "evaluate",
     "evaluate": "evaluate",
     "report": "report",
     "audit": "audit",

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from evalstore.commands.shared import list_option, with_store
-from evalstore.reports.escaping import plain
+from evalstore.etl.outputs.escaping import plain
 from evalstore.store import Store
 
 

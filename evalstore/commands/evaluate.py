@@ -1,62 +1,60 @@
-"""`evalstore evaluate` and `evalstore power`."""
+"""`evalstore evaluate`, with a command for each kind of run, `trials` and `power`."""
 
 from typing import Any
 
 import click
 
-from evalstore.commands.diarization import diarization
-from evalstore.commands.shared import list_option, with_store
-from evalstore.commands.verification import verification
+from evalstore.analytics.kinds import KINDS, settings_of
+from evalstore.analytics.settings import REQUIRED
+from evalstore.commands.shared import Commas, list_option, with_store
+from evalstore.etl.outputs.escaping import plain
+from evalstore.options import SEED, flag
 from evalstore.progress import log
 from evalstore.store import Store
 
 
-@click.group(commands=[verification, diarization])
+def _command(kind: str) -> click.Command:
+    """The options and the help are those of the kind's settings."""
+    settings = settings_of(kind)
+    spaced = next((name for name, (*_, how) in settings.options().items() if how.spaced), None)
+
+    @with_store
+    def make(store: Store, more: tuple[list[str], ...] = (), **options: Any) -> None:
+        if spaced:
+            options[spaced] += [name for names in more for name in names]
+        run = store.evaluate(kind, **options)
+        log.info("The run is stored. `evalstore report %s` shows it.", run)
+        click.echo(run)
+
+    for name, (_, default, how) in reversed(settings.options().items()):
+        shown: dict[str, Any] = {
+            "help": how.help,
+            "metavar": how.metavar,
+            "required": default is REQUIRED,
+        }
+        if how.parser.is_list:
+            make = list_option(flag(name), click.types.convert_type(how.parser.typed), **shown)(
+                make
+            )
+        else:
+            make = click.option(
+                flag(name), type=how.parser.typed, is_flag=how.parser.typed is bool, **shown
+            )(make)
+    if spaced:
+        make = click.argument("more", nargs=-1, type=Commas(), metavar="")(make)
+    make = click.option(
+        "--name", metavar="RUN", help="The run's name. Default: that of its protocol, list or kind."
+    )(make)
+    return click.command(kind, help=settings.__doc__)(make)
+
+
+@click.group(commands=list(map(_command, KINDS)))
 def evaluate() -> None:
     """Make a run from stored vectors, scores or speaker turns.
 
     \b
     evalstore evaluate open-set --far 0.5%
     """
-
-
-@evaluate.command("open-set")
-@click.option("--name", metavar="RUN", help="The run's name. Default: the protocol's.")
-@click.option(
-    "--protocol",
-    default="holdout",
-    show_default=True,
-    help="holdout, study, clean, large-gallery, pilot, or a TOML file.",
-)
-@list_option("--corpus", help="The corpora to use. Default: all, pooled.")
-@list_option("--models", help="Default: all that are embedded.")
-@click.option("--where", metavar="SQL", help="Only segments that meet it: \"language = 'en'\".")
-@list_option("--seconds", help="Window lengths. Default: those embedded.")
-@list_option("--enroll", click.INT, help="Enrolment counts. Default: 1,2,4.")
-@click.option("--probes", type=int, help="Probes per speaker. Default: those embedded.")
-@click.option("--known", type=int, help="Enrolled speakers, in place of the protocol's count.")
-@click.option("--unknown", type=int, help="Unknown speakers, in place of the protocol's count.")
-@click.option("--far", metavar="RATE", help="The target FAR, as 0.01 or 1%. Default: 1%.")
-@click.option("--splits", type=int, help="How often speakers are dealt into roles. Default: 50.")
-@click.option("--baseline", metavar="MODEL", help="Default: titanet, else the first embedded.")
-@list_option("--slices", help="More manifest columns to slice results by.")
-@click.option("--seed", type=int, help="The seed of splits and resampling. Default: 1337.")
-@click.option("--backend", help="cosine, plda, s-norm or as-norm. Default: cosine.")
-@list_option("--train", help="Corpora to fit it on. Default: all other speakers.")
-@click.option("--top-n", type=int, help="Cohort speakers for each side in AS-norm. Default: 300.")
-@click.option("--lda", type=int, help="Dimensions to keep by LDA before PLDA. Default: no LDA.")
-@with_store
-def open_set(store: Store, **options: Any) -> None:
-    """Identify enrolled speakers and reject unknown ones. Prints the run's name.
-
-    \b
-    evalstore evaluate open-set --name english --where "language = 'en'"
-    evalstore evaluate open-set --protocol clean --known 20 --unknown 5
-    evalstore evaluate open-set --backend as-norm --train vox2
-    """
-    run = store.evaluate_open_set(**options)
-    log.info("The run is stored. `evalstore report` shows it.")
-    click.echo(run)
 
 
 @click.command()
@@ -76,3 +74,22 @@ def power(store: Store, **options: Any) -> None:
     click.echo(store.power(**options), nl=False)
     if options["run"] is None:
         log.info("\nName a run of several models to see what a gap between them takes.")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--corpus", help="The corpus to draw from. Default: the only one.")
+@click.option("--where", metavar="SQL", help="Only segments that meet it: \"language = 'en'\".")
+@click.option("--targets", default=50, show_default=True, help="The most for each speaker.")
+@click.option("--impostors", default=200, show_default=True, help="The most for each speaker.")
+@list_option("--same", help="Labels that impostors share: gender,language.")
+@click.option("--same-session", is_flag=True, help="Also pair targets within a session or file.")
+@click.option("--seed", default=SEED, show_default=True, help="The seed of the draw.")
+@with_store
+def trials(store: Store, name: str, **options: Any) -> None:
+    """Generate a trial list from a corpus. Target trials pair different sessions.
+
+    \b
+    evalstore trials hard --corpus calls --same gender,language
+    """
+    click.echo(plain(str(store.trials(name, **options))))

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from evalstore.commands.shared import Command, with_store
-from evalstore.reports import grids
-from evalstore.reports.escaping import plain
+from evalstore.etl.outputs import grids
+from evalstore.etl.outputs.escaping import plain
 from evalstore.reports.unrounded import as_json
 from evalstore.reports.wording import Wording
 from evalstore.schema.connections import memory_connection
@@ -122,7 +122,7 @@ def rule(store: Store, run: str, **options: Any) -> None:
 def _show(answers: Any, format: str, claimed: bool) -> None:
     if format == "csv":
         with memory_connection() as con:
-            grids.write(con.from_arrow(answers), format, sys.stdout)
+            grids.write(con.duckdb.from_arrow(answers), format, sys.stdout)
         return
     rows = answers.to_pylist()
     if format == "json":
@@ -156,3 +156,5 @@ def _show(answers: Any, format: str, claimed: bool) -> None:
             "and FAR {far:pct2} ({far_low:pc2}–{far_high:pc2})."
         )
     click.echo(f"\n{plain(say(text, rows[0]))}")
+    if rows[0]["out_of_date"]:
+        click.echo(plain(rows[0]["out_of_date"]))

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalstore.commands.shared import with_store
-from evalstore.etl.faults import counted
-from evalstore.reports.escaping import plain
+from evalstore.errors import counted
+from evalstore.etl.ingesting import KINDS
+from evalstore.etl.outputs.escaping import plain
 from evalstore.store import Store
-from evalstore.verbs.ingest import KINDS
 
 if TYPE_CHECKING:
     from evalstore.etl.corpora.corpus import IngestSummary

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from evalstore.commands.shared import with_store
-from evalstore.reports import escaping, grids
+from evalstore.etl.outputs import escaping, grids
 from evalstore.schema.names import KINDS
 from evalstore.store import Store
 

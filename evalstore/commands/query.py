@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from evalstore.commands.shared import with_store
-from evalstore.reports import grids
-from evalstore.reports.output import replacing, spare_inputs
+from evalstore.etl.outputs import grids
+from evalstore.etl.outputs.files import protect_inputs, replacing
 from evalstore.store import Store
 
 _EXTENSIONS = {"": "table", ".txt": "table", ".csv": "csv", ".json": "json", ".parquet": "parquet"}
@@ -45,7 +45,7 @@ def sql(
         raise click.UsageError(f"End {output} in one of {known}, or give --format.")
     if format == "parquet" and output is None:
         raise click.UsageError("Parquet is no text. Name a file for it with -o.")
-    spare_inputs(store.db, output)
+    protect_inputs(store.db, output)
     with (
         replacing(output) if output else nullcontext(sys.stdout) as out,
         store.relation(

@@ -6,8 +6,8 @@ import click
 
 from evalstore.commands.shared import with_store
 from evalstore.progress import log
+from evalstore.reports.formats import EXTENSIONS
 from evalstore.store import Store
-from evalstore.verbs.report import EXTENSIONS
 
 
 @click.command()

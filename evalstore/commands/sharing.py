@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from evalstore.commands.shared import list_option, with_store
-from evalstore.reports import escaping
+from evalstore.etl.outputs import escaping
 from evalstore.store import Store
 
 
@@ -31,14 +31,19 @@ def export(store: Store, path: str, **options: Any) -> None:
 
 @click.command()
 @click.argument("path", metavar="FILE")
+@click.option(
+    "--keep-labels",
+    is_flag=True,
+    help="Where FILE labels the same audio differently, keep this store's.",
+)
 @with_store
-def merge(store: Store, path: str) -> None:
+def merge(store: Store, path: str, keep_labels: bool) -> None:
     """Take in all that another store adds: corpora, models, vectors and runs.
 
     \b
     evalstore merge from-a-colleague.duckdb
     """
-    merged = store.merge(path)
+    merged = store.merge(path, keep_labels=keep_labels)
     if not merged.rows and not merged.runs:
         click.echo("The store has all of that already.")
     for table, added in merged.rows.items():
@@ -50,7 +55,7 @@ def merge(store: Store, path: str) -> None:
 
 @click.command()
 @click.option("--audio", is_flag=True, help="Also hash every audio file.")
-@click.option("--repair", is_flag=True, help="First put the packaged views back.")
+@click.option("--repair", is_flag=True, help="First mend what gets the store refused.")
 @with_store
 def check(store: Store, audio: bool, repair: bool) -> None:
     """Verify the store and, on request, its audio.

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from evalstore.etl.names import check_name
 from evalstore.options import listed
-from evalstore.schema import names
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
@@ -27,19 +26,13 @@ class AuditVerbs(Verbs):
         Models that are named first embed a window of every segment that they have not heard.
         With none named, the audit uses the vectors that the store has and needs no audio.
         """
-        from evalstore.analytics import audit, runs
+        from evalstore.analytics import runs
+        from evalstore.analytics.audit.labels import Audit
 
         check_name(name)
-        wanted, heard_by = listed(corpus), None
+        heard_by = []
         if models:
-            from evalstore.embed.spool import outlast_holders
-            from evalstore.verbs.embedding import hear_every_segment
+            from evalstore.workflows.embedding import hear_every_segment
 
-            heard_by = outlast_holders(
-                self.db, lambda db, _: hear_every_segment(db, models, wanted, device)
-            )
-        with self.db.read() as con:
-            corpora, judges = names.corpora(con, wanted), heard_by or names.known(con, "model")
-            draft = runs.begin(con, name, "audit", "audit", {"corpus": corpora, "models": judges})
-            results = audit.audit(con, draft.run, corpora, judges)
-        return runs.save(self.db, draft, results)
+            heard_by = hear_every_segment(self.db.waiting(), models, listed(corpus), device)
+        return runs.make(self.db, Audit(corpus=tuple(listed(corpus)), models=tuple(heard_by)), name)

@@ -42,10 +42,9 @@ class EmbedVerbs(Verbs):
         Returns a row per model: the planned ``windows``, how many of them this call ``embedded``
         and stored as ``failed``, and the ``device``.
         """
-        from evalstore.embed.spool import outlast_holders
         from evalstore.etl.conditions.recipes import parse_all
         from evalstore.etl.lengths import parse_seconds
-        from evalstore.verbs.embedding import Request
+        from evalstore.workflows.embedding import Request
 
         request = Request(
             models=models,
@@ -61,7 +60,8 @@ class EmbedVerbs(Verbs):
             costs=costs,
             ray=ray,
         )
-        return outlast_holders(self.db, request.carry_out)
+        # A job is long and often unattended, so it waits for as long as the store is held.
+        return request.carry_out(self.db.waiting())
 
     def models(self) -> pa.Table:
         """What can be embedded: source, licence, training data, and what to ``install`` first.

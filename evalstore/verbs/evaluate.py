@@ -1,63 +1,80 @@
-"""Open-set runs, and the speakers that they take."""
+"""Making runs, the trial lists that some of them take, and counting the speakers that they need."""
 
-import os
-from collections.abc import Sequence
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
 from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from evalstore.options import parse_rate
-from evalstore.progress import log
+from evalstore.analytics.kinds import settings_of
+from evalstore.analytics.settings import REQUIRED
+from evalstore.errors import EvalstoreError
+from evalstore.etl.names import check_name
+from evalstore.options import SEED, Names, at_least, listed, parse_rate
 from evalstore.schema import names
 from evalstore.schema.connections import memory_connection
 from evalstore.verbs import Verbs
 
+if TYPE_CHECKING:
+    from evalstore.etl.trials.lists import TrialSummary
+
+
+Method = TypeVar("Method", bound=Callable[..., str])
+
+
+def _takes_options_of(kind: str) -> Callable[[Method], Method]:
+    """Have help() and notebooks list a kind's options in the place of ``**options``."""
+
+    def sign(method: Method) -> Method:
+        signature, keyword = inspect.signature(method), inspect.Parameter.KEYWORD_ONLY
+        options = [
+            inspect.Parameter(
+                name, keyword, default=signature.empty if default is REQUIRED else default
+            )
+            for name, (_, default, _) in settings_of(kind).options().items()
+        ]
+        own = list(signature.parameters.values())[:-1]
+        method.__signature__ = signature.replace(parameters=own + options)  # type: ignore[attr-defined]
+        return method
+
+    return sign
+
 
 class EvaluateVerbs(Verbs):
-    def evaluate_open_set(
-        self,
-        name: str | None = None,
-        *,
-        protocol: str | os.PathLike[str] = "holdout",
-        corpus: str | Sequence[str] | None = None,
-        models: str | Sequence[str] | None = None,
-        where: str | None = None,
-        seconds: float | str | Sequence[float | str] | None = None,
-        enroll: int | Sequence[int] | None = None,
-        probes: int | None = None,
-        known: int | None = None,
-        unknown: int | None = None,
-        far: float | str | None = None,
-        splits: int | None = None,
-        baseline: str | None = None,
-        slices: str | Sequence[str] | None = None,
-        seed: int | None = None,
-        backend: str | None = None,
-        train: str | Sequence[str] | None = None,
-        top_n: int | None = None,
-        lda: int | None = None,
-    ) -> str:
+    def evaluate(self, kind: str, name: str | None = None, **options: Any) -> str:
+        """Make a run with the options of ``evalstore evaluate KIND``, and return its name."""
+        from evalstore.analytics import runs
+
+        return runs.make(self.db, settings_of(kind).from_options(options), name)
+
+    @_takes_options_of("open-set")
+    def evaluate_open_set(self, name: str | None = None, **options: Any) -> str:
         """Evaluate open-set identification on the stored vectors, and return the run's name.
 
         ``protocol`` is a preset or a TOML file, and every other option overrides its setting of
         that name. By default a run takes all corpora, models and lengths that are embedded.
         A ``backend`` other than the cosine is fitted on speakers outside the run.
         """
-        overrides = {k: v for k, v in locals().items() if k not in ("self", "name", "protocol")}
+        return self.evaluate("open-set", name, **options)
 
-        from evalstore.analytics import runs
-        from evalstore.analytics.open_set import engine, inputs, protocols, robustness
+    @_takes_options_of("verification")
+    def evaluate_verification(self, name: str | None = None, **options: Any) -> str:
+        """Evaluate a trial list's imported scores and stored models, and return the run's name.
 
-        asked = protocols.load(protocol, overrides)
-        with self.db.read() as con:
-            data = inputs.gather(con, asked)
-            degraded = robustness.gather(con, data)
-            draft = runs.begin(con, name, "open-set", asked.name, asdict(data.protocol))
-        for note in data.notes:
-            log.info("%s", note)
-        results = engine.evaluate(draft.run, data)
-        if degraded:
-            clean_rules = results["run_rules"]
-            results["robustness_results"] = robustness.evaluate(draft.run, degraded, clean_rules)
-        return runs.save(self.db, draft, results, data.notes)
+        Each model is scored with each of ``backends``: cosine, plda, s-norm or as-norm. Those are
+        fitted on speakers outside the trials, from the ``train`` corpora or else from all.
+        ``calibrate`` and ``fuse`` are fitted on the ``development`` list, or else by speaker folds.
+        """
+        return self.evaluate("verification", name, **options)
+
+    @_takes_options_of("diarization")
+    def evaluate_diarization(self, name: str | None = None, **options: Any) -> str:
+        """Score each ``system``'s turns against a ``reference``, and return the run's name.
+
+        ``collar`` is the seconds left out on each side of every reference boundary.
+        """
+        return self.evaluate("diarization", name, **options)
 
     def power(
         self, run: str | None = None, *, far: float | str = 0.01, gap: float | str = 0.02
@@ -73,3 +90,37 @@ class EvaluateVerbs(Verbs):
             if run is not None:
                 names.require(con, "run", [run])
             return render_needs(con, run, **rates)
+
+    def trials(
+        self,
+        name: str,
+        *,
+        corpus: str | None = None,
+        where: str | None = None,
+        targets: int = 50,
+        impostors: int = 200,
+        same: Names = None,
+        same_session: bool = False,
+        seed: int = SEED,
+    ) -> TrialSummary:
+        """Generate a trial list, with up to that many targets and impostors for each speaker.
+
+        Targets pair different sessions. Impostors share each label in ``same``, such as gender.
+        """
+        from evalstore.analytics.filters import segment_filter
+        from evalstore.etl.trials.generate import Design, generate
+        from evalstore.etl.trials.lists import store_trials
+
+        check_name(name)
+        at_least(1, targets=targets, impostors=impostors)
+        at_least(0, seed=seed)
+        design = Design(targets, impostors, [s.lower() for s in listed(same)], same_session, seed)
+        with self.db.write() as con:
+            known = names.require(con, "corpus", [corpus])
+            if corpus is None and len(known) != 1:
+                raise EvalstoreError(f"Name a corpus with --corpus: {', '.join(known) or 'none'}.")
+            corpus = corpus or known[0]
+            made = generate(con, corpus, segment_filter(con, where), design)
+            options = {**asdict(design), "where": where}.items()
+            how = ", ".join(f"{key} {value}" for key, value in options if value or key == "seed")
+            return store_trials(con, name, made, f"generated from {corpus} with {how}", corpus)

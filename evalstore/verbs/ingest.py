@@ -1,31 +1,10 @@
 """Bringing in corpora, and other people's trials, scores, vectors and annotations."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from evalstore.errors import EvalstoreError
-from evalstore.etl.names import check_name, default_name
-from evalstore.options import File, flag
-from evalstore.schema.database import Database
+from evalstore.options import File
 from evalstore.verbs import Verbs
-
-if TYPE_CHECKING:
-    from evalstore.etl.corpora.corpus import IngestSummary
-
-# What can be ingested, and the options that each takes besides the name and the encoding.
-KINDS = {
-    "corpus": "layout relabel skip_bad provisional synthetic audio_root column speakers sheet",
-    "trials": "enrolments utt2spk speakers column sheet",
-    "scores": "trials skip_bad column sheet",
-    "embeddings": "corpus ids utt2spk speakers column skip_bad provisional synthetic",
-    "rttm": "",
-    "uem": "",
-}
-_FILES = ("audio_root", "speakers", "enrolments", "utt2spk", "ids")
 
 
 class IngestVerbs(Verbs):
@@ -61,104 +40,26 @@ class IngestVerbs(Verbs):
         Embeddings may also be an array, an Arrow table or a mapping, with ``ids`` and ``utt2spk``
         as sequences.
         """
-        given = {key: value for key, value in locals().items() if key not in ("self", "path")}
-        options = _options(as_, given)
-        for each in (name, corpus):
-            check_name(each)
-        if as_ == "corpus" and self.db.exists():
-            # A file that is no store should be refused before hours of audio are hashed.
-            with self.db.read():
-                pass
-        if isinstance(path, str | os.PathLike):
-            path = Path(path).expanduser()
-        elif as_ != "embeddings" or name is None:
-            raise EvalstoreError(
-                "Data in memory needs as_='embeddings' and a name. Or give a path."
-            )
-        # A corpus finds its own name, as it may have been given one before. Each sheet is its own.
-        if name is None and (as_ != "corpus" or sheet):
-            name = default_name(path.resolve() if path.is_dir() else path.absolute(), sheet)
-        if as_ == "corpus":
-            return _corpus(self.db, path, name, encoding=encoding, **options)
-        return _other(self.db, path, as_, str(name), encoding=encoding, **options)
+        from evalstore.etl.ingesting import ingest
 
-
-def _options(kind: str, given: dict[str, Any]) -> dict[str, Any]:
-    """The options of this kind, with files as paths. Another kind's is an error, not ignored."""
-    if kind not in KINDS:
-        raise EvalstoreError(f"Nothing is ingested as {kind!r}. Use one of: {', '.join(KINDS)}.")
-    if not isinstance(given["column"] or {}, Mapping):
-        raise EvalstoreError("column maps fields to headers. Write it as {'speaker': 'talker'}.")
-    own = KINDS[kind].split()
-    for key, value in given.items():
-        unset = value is None or value is False or (isinstance(value, Mapping) and not value)
-        if not unset and key not in (*own, "name", "as_", "encoding"):
-            option = flag(key)
-            kinds = " or ".join(each for each in KINDS if key in KINDS[each].split())
-            raise EvalstoreError(f"{option} is for --as {kinds}, not {kind}. Leave it out.")
-    return {
-        key: Path(given[key]).expanduser()
-        if key in _FILES and isinstance(given[key], str | os.PathLike)
-        else given[key]
-        for key in own
-    }
-
-
-def _corpus(
-    db: Database,
-    path: Path,
-    name: str | None,
-    *,
-    relabel: bool,
-    skip_bad: bool,
-    provisional: bool | None,
-    synthetic: bool | None,
-    audio_root: Path | None,
-    **options: Any,
-) -> IngestSummary:
-    from evalstore.etl.corpora.corpus import store_corpus
-    from evalstore.etl.corpora.segments import check
-    from evalstore.etl.corpora.sources import Options, locate, read_source
-    from evalstore.etl.faults import BadRowsError
-
-    source, root = locate(path), audio_root and audio_root.resolve()
-    checked = check(read_source(source, Options(audio_root=root, **options)))
-    if checked.bad and not checked.segments:
-        raise BadRowsError(checked.bad)
-    if checked.bad and not skip_bad:
-        raise BadRowsError(checked.bad, "Or pass --skip-bad to record them and take the rest.")
-    if not checked.segments:
-        raise EvalstoreError(f"{source} lists no segments. Add a row for each.")
-    labelling = [key for key in ("layout", "column", "speakers") if options[key]]
-    with db.write(create=True) as con:
-        return store_corpus(
-            con,
-            source,
+        return ingest(
+            self.db,
+            path,
+            as_,
             name,
-            checked,
-            labelling,
+            encoding,
+            layout=layout,
             relabel=relabel,
+            skip_bad=skip_bad,
             provisional=provisional,
             synthetic=synthetic,
+            audio_root=audio_root,
+            column=column,
+            speakers=speakers,
+            sheet=sheet,
+            trials=trials,
+            enrolments=enrolments,
+            corpus=corpus,
+            utt2spk=utt2spk,
+            ids=ids,
         )
-
-
-def _other(db: Database, path: Any, kind: str, name: str, **options: Any) -> object:
-    if kind == "trials":
-        from evalstore.etl.trials.lists import read_trials, store_trials
-
-        trials = read_trials(path, **options)
-        with db.write(create=True) as con:
-            return store_trials(con, name, trials, path.absolute())
-    if kind == "scores":
-        from evalstore.etl.trials.scores import ingest_scores
-
-        return ingest_scores(db, path, name, **options)
-    if kind == "embeddings":
-        from evalstore.etl.vectors.storing import ingest_vectors
-
-        return ingest_vectors(db, path, name, **options)
-
-    from evalstore.etl.diarization.annotations import ingest_annotations
-
-    return ingest_annotations(db, path.absolute(), kind, name, **options)

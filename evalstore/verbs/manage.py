@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evalstore.errors import EvalstoreError
 from evalstore.reports import QUERIES
-from evalstore.schema.connections import Connection
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-_WITH_VECTORS = ("speaker", "corpus", "model", "condition", "gallery")
 
 
 class ManageVerbs(Verbs):
@@ -40,28 +36,15 @@ class ManageVerbs(Verbs):
         ``corpus`` says whose speaker. Where vectors go, the file is rewritten, so that none of
         their bytes stay. Returns the names of the runs that were removed.
         """
-        from evalstore.analytics import removal, speaker_removal
         from evalstore.embed import spool
+        from evalstore.schema.removal import Removal
 
-        if corpus is not None and kind != "speaker":
-            raise EvalstoreError("--corpus only says whose speaker to drop. Leave it out.")
-        if trials is not None and kind != "scores":
-            raise EvalstoreError("--trials only says whose scores to drop. Leave it out.")
-
-        def remove(con: Connection) -> list[str]:
-            if kind == "speaker":
-                return speaker_removal.remove_speaker(con, name, corpus, with_runs=with_runs)
-            return removal.remove(con, kind, name, with_runs=with_runs, trials=trials)
-
-        if kind not in _WITH_VECTORS:
-            with self.db.write() as con:
-                return remove(con)
+        removal = Removal(kind, name, with_runs=with_runs, trials=trials, corpus=corpus)
         # A refusal should not wait for a copy of the file.
         with self.db.read() as con:
-            if kind == "speaker":
-                own = speaker_removal.corpus_of(con, name, corpus)
-                speaker_removal.affected_runs(con, name, own, with_runs=with_runs)
-            else:
-                removal.affected_runs(con, kind, name, with_runs=with_runs)
-        spool.settle(self.db)
-        return self.db.rewrite(remove)
+            removal.runs(con)
+        if removal.takes_vectors:
+            spool.settle(self.db)
+            return self.db.rewrite(removal.carry_out)
+        with self.db.write() as con:
+            return removal.carry_out(con)

@@ -12,6 +12,7 @@ import duckdb
 
 from evalstore.analytics import udfs
 from evalstore.errors import EvalstoreError
+from evalstore.schema.relations import unqualified
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ class QueryVerbs(Verbs):
         try:
             with opened as con:
                 udfs.register(con, query)
-                yield con.sql(query, params=parameters)
+                con.define(self.db.catalog.text_behind(query))
+                yield con.sql(query if write else unqualified(query), params=parameters)
         except duckdb.PermissionException as error:
             raise EvalstoreError(
                 f"{error}\nQueries reach only the store. Open a file or folder with --allow PATH."

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from evalstore.errors import EvalstoreError
+from evalstore.etl.outputs.files import protect_inputs
 from evalstore.options import File
-from evalstore.reports.output import spare_inputs
 from evalstore.verbs import Verbs
 
 
@@ -13,11 +13,11 @@ class WriteVerbs(Verbs):
         self, name: str, output: File, *, format: str | None = None, enrolments: File | None = None
     ) -> int:
         """Write a trial list as kaldi or voxceleb text, CSV or Parquet. Returns its rows."""
+        from evalstore.etl.outputs import exchange
         from evalstore.etl.trials import writing
         from evalstore.etl.trials.lists import choose_list
-        from evalstore.reports import exchange
 
-        spare_inputs(self.db, output, enrolments)
+        protect_inputs(self.db, output, enrolments)
         with self.db.read() as con:
             rows = writing.stored_trials(con, choose_list(con, name))
             enrolled = writing.stored_enrolments(con, name)
@@ -38,10 +38,10 @@ class WriteVerbs(Verbs):
         format: str | None = None,
     ) -> int:
         """Write a system's scores as kaldi, voxsrc or wespeaker text, CSV or Parquet."""
+        from evalstore.etl.outputs import exchange
         from evalstore.etl.trials.writing import stored_scores
-        from evalstore.reports import exchange
 
-        spare_inputs(self.db, output)
+        protect_inputs(self.db, output)
         with self.db.read() as con:
             rows = stored_scores(con, system, trials, run)
         return exchange.write_pairs(Path(output), rows, "scores", format, {})
@@ -58,10 +58,10 @@ class WriteVerbs(Verbs):
     ) -> int:
         """Write a model's vectors as ark, npz or Parquet. Returns how many."""
         from evalstore.etl.lengths import parse_seconds
+        from evalstore.etl.outputs import exchange
         from evalstore.etl.vectors.writing import stored_vectors
-        from evalstore.reports import exchange
 
-        spare_inputs(self.db, output, scp, utt2spk)
+        protect_inputs(self.db, output, scp, utt2spk)
         length = None if seconds is None else parse_seconds([seconds])[0]
         with self.db.read() as con:
             labels, matrix = stored_vectors(con, model, corpus, length)

@@ -1,6 +1,6 @@
 -- One row per ingested corpus.
 create table corpora (
-    corpus varchar not null, -- The corpus's name.
+    corpus varchar not null,
     source varchar not null, -- The folder or manifest that it was read from.
     options varchar[] not null default [], -- The options of ingest that its labels were read with, by name.
     synthetic boolean not null default false, -- True for generated voices, whose figures say nothing of real speech.
@@ -9,7 +9,7 @@ create table corpora (
 
 -- One row per distinct audio file. A recording is its content, wherever it lies.
 create table recordings (
-    recording varchar not null, -- The SHA-256 of the audio file's bytes.
+    recording varchar not null,
     format varchar not null, -- The container and codec.
     sample_rate integer not null, -- Samples per second in the file, before resampling.
     channels integer not null, -- Channels in the file.
@@ -21,14 +21,14 @@ create table recordings (
 create table segments (
     corpus varchar not null,
     name varchar not null, -- The manifest's id, else the relative path. Unique in its corpus.
-    speaker varchar not null, -- The speaker's label. One label in two corpora is two people.
-    session varchar, -- The recording session, where known.
+    speaker varchar not null,
+    session varchar,
     language varchar, -- The language, where known.
-    path varchar, -- Where the audio file was last seen.
+    path varchar,
     listed_path varchar, -- The path as the manifest gives it, or relative to the ingested folder, with forward slashes.
     recording varchar,
-    channel integer, -- The channel that holds the speaker, from 0; null for the average of all.
-    start_s double, -- Seconds from the start of the recording.
+    channel integer,
+    start_s double,
     end_s double, -- Where the segment ends, in seconds from the start of the recording.
     attributes map(varchar, varchar) not null default map {} -- The manifest's other columns, as text: attributes['gender'].
 );

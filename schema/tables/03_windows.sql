@@ -1,6 +1,6 @@
 -- One row per stretch of audio that a plan has ever chosen.
 create table windows (
-    window_id bigint not null, -- Names a window: a hash of its corpus, recording, channel, start and length.
+    window_id bigint not null,
     corpus varchar not null,
     speaker varchar not null,
     session varchar,
@@ -13,9 +13,9 @@ create table windows (
 );
 
 -- One row per corpus and window length that embed has planned.
-create table plans (
+create table internal.plans (
     corpus varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
+    seconds double not null,
     n_enroll integer not null, -- Enrolment windows per speaker.
     n_probes integer not null, -- Probe windows per speaker.
     shrunk boolean not null, -- True where the default counts were lowered to suit a small corpus.
@@ -26,9 +26,9 @@ create table plans (
 );
 
 -- One row per window of a current plan. Only speakers who fill the whole plan are in it.
-create table planned_windows (
+create table internal.planned_windows (
     corpus varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
+    seconds double not null,
     speaker varchar not null,
     role varchar not null check (role in ('enroll', 'probe')), -- What the window is for: enroll or probe.
     position integer not null, -- The window's place among its speaker's windows of that role, from 1.

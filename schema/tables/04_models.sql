@@ -1,6 +1,6 @@
 -- One row per model. A model is its weights, front end and precision.
 create table models (
-    model varchar not null, -- The model's name in this store.
+    model varchar not null,
     fingerprint varchar not null, -- A hash of the weights, front end and precision.
     dim integer not null, -- Numbers in each vector.
     kind varchar not null default 'trained' check (kind in ('trained', 'baseline', 'untrained')), -- trained; baseline, a floor to beat with no weights; or untrained, whose figures are no model's accuracy.
@@ -10,11 +10,11 @@ create table models (
     added_at timestamp not null default (now() at time zone 'UTC'), -- When it was first embedded, in UTC.
     spec varchar, -- What embed loads when it is given the bare name; null where it cannot load the model.
     revision varchar, -- The commit of the hub repository that the model came from.
-    weights_sha256 varchar, -- The SHA-256 of the checkpoint file; for several files, of their hashes, sorted and joined.
+    weights_sha256 varchar,
     checkpoint_bytes bigint, -- The size of the checkpoint's files.
     n_parameters bigint, -- Weights in the network that makes the vectors.
-    frontend varchar, -- How audio becomes the network's input, as JSON.
-    precision varchar, -- The arithmetic of inference: fp32, bf16 or fp16.
+    frontend varchar,
+    precision varchar,
     check_vector float[] -- Its vector for a fixed test signal, which any other runtime or device must reproduce.
 );
 
@@ -31,8 +31,8 @@ create table embed_jobs (
     model varchar not null,
     started_at timestamp not null, -- When the job began, in UTC.
     runtime varchar not null, -- What ran the model, such as torch or onnxruntime.
-    device varchar not null, -- Where the model ran, such as cpu or cuda:0.
-    hardware varchar not null, -- The processor or GPU by name. Costs compare only within one.
+    device varchar not null,
+    hardware varchar not null,
     versions varchar not null, -- The libraries that made the vectors, each with its version.
     n_vectors bigint not null default 0, -- Vectors that the job stored.
     n_failures bigint not null default 0, -- Failed windows that the job stored.

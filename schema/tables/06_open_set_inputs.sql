@@ -1,5 +1,5 @@
 -- One row per open-set run, with the settings that the views read.
-create table open_set_settings (
+create table internal.open_set_settings (
     run varchar not null,
     standing varchar not null, -- How much the protocol's figures prove: primary, supporting, directional or anecdotal.
     held_out boolean not null, -- True where rules are chosen on development speakers and tested on others.
@@ -7,8 +7,8 @@ create table open_set_settings (
     target_far double not null, -- The false-accept rate that rules aim for.
     fixed_threshold double not null, -- The cosine that rule `fixed` accepts at.
     raw_centroids boolean not null, -- True where centroids average vectors before any normalising.
-    n_probes integer not null,
-    shrunk boolean not null,
+    n_probes integer not null, -- Probe windows per speaker.
+    shrunk boolean not null, -- True where the default counts were lowered to suit a small corpus.
     listed_speakers integer not null, -- Speakers in the run's corpora, within its filter.
     usable_speakers integer not null, -- Those of them with audio enough for the run.
     splits integer not null, -- How many times the speakers are dealt into roles.
@@ -17,22 +17,22 @@ create table open_set_settings (
 );
 
 -- One row per cell of a run: a window length with an enrolment count.
-create table run_cells (
+create table internal.run_cells (
     run varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
-    n_enroll integer not null -- Enrolment windows averaged into each centroid.
+    seconds double not null,
+    n_enroll integer not null
 );
 
 -- One row per window of a run, with its labels as they were when the run was made.
 create table run_windows (
     run varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
+    seconds double not null,
     window_id bigint not null,
     corpus varchar not null,
     speaker varchar not null,
-    speaker_no integer not null, -- The speaker's number within the run, from 0.
-    role varchar not null,
-    position integer not null,
+    speaker_no integer not null,
+    role varchar not null, -- What the window is for: enroll or probe.
+    position integer not null, -- The window's place among its speaker's windows of that role, from 1.
     session varchar,
     recording varchar,
     labels map(varchar, varchar) not null -- What results are sliced by: labels['language'].
@@ -41,7 +41,7 @@ create table run_windows (
 -- One row per run, split and speaker.
 create table run_speakers (
     run varchar not null,
-    split integer not null, -- One dealing of speakers into roles. Split 0 is the headline.
+    split integer not null,
     corpus varchar not null,
     speaker varchar not null,
     speaker_no integer not null,
@@ -52,10 +52,10 @@ create table run_speakers (
 
 -- One row per probe and cell, with enough of its best cosines to give its top two in every
 -- split. A probe that the model failed on has empty lists.
-create table probe_scores (
+create table internal.probe_scores (
     run varchar not null,
     model varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
+    seconds double not null,
     n_enroll integer not null,
     window_id bigint not null,
     speaker_no integer not null,
@@ -65,10 +65,10 @@ create table probe_scores (
 
 -- One row per cell and point on the error trade-off over all pairs of a test probe and a
 -- gallery centroid, in split 0.
-create table pair_curves (
+create table internal.pair_curves (
     run varchar not null,
     model varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
+    seconds double not null,
     n_enroll integer not null,
     eer double, -- The equal error rate over all probe and centroid pairs, in split 0.
     false_match_rates double[] not null, -- For each point, the share of different-speaker pairs accepted.
@@ -77,16 +77,16 @@ create table pair_curves (
 
 -- One row per test probe of split 0, at the most enrolments. A known probe's rivals score at least
 -- as high as its own centroid; an unknown probe's rivals pass the threshold.
-create table rival_counts (
+create table internal.rival_counts (
     run varchar not null,
     model varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
+    seconds double not null,
     n_enroll integer not null,
-    rule varchar not null, -- The rejection rule: grid, strict, fixed or same-set.
+    rule varchar not null,
     sample varchar not null, -- full for the whole gallery, or quarter for every fourth speaker of it.
     gallery_size integer not null, -- Speakers in the gallery.
     speaker_no integer not null,
-    enrolled boolean not null,
+    enrolled boolean not null, -- True for a known probe, false for an unknown one.
     others integer not null, -- The centroids of other speakers that the probe was scored against.
     rivals integer -- How many of those are rivals; null for a known probe that misses at any size.
 );

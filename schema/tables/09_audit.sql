@@ -21,8 +21,8 @@ create table suspect_segments (
     segment varchar not null, -- The segment's name.
     speaker varchar not null,
     path varchar,
-    start_s double,
-    end_s double,
+    start_s double, -- Where the segment's first embedded window begins, in seconds from the start of the recording.
+    end_s double, -- Where that window ends.
     own_score double not null, -- The cosine with the centroid of the speaker's other segments.
     closest varchar not null, -- The other speaker whose centroid is closest.
     closest_score double not null -- The cosine with that centroid.
@@ -46,15 +46,9 @@ create table duplicate_segments (
     run varchar not null,
     evidence varchar not null, -- same bytes, for overlapping spans of one recording; or same sound, for near-equal vectors.
     corpus varchar not null,
-    segment varchar not null,
+    segment varchar not null, -- The segment's name.
     speaker varchar not null,
     other_corpus varchar not null, -- The other segment's corpus.
     other_segment varchar not null, -- The other segment's name.
     other_speaker varchar not null -- The other segment's speaker.
-);
-
--- One row per audit and corpus that it covered.
-create table audited_corpora (
-    run varchar not null,
-    corpus varchar not null
 );

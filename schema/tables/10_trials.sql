@@ -1,6 +1,6 @@
 -- One row per imported or generated trial list.
-create table trial_lists (
-    trial_list varchar not null, -- The trial list's name.
+create table internal.trial_lists (
+    trial_list varchar not null,
     source varchar not null, -- The file that it was read from, or how it was generated.
     drawn_from varchar, -- For a generated list, the corpus whose segments it names.
     trials_sha256 varchar not null, -- A hash of the trials and their labels, whatever their order and file format.
@@ -8,7 +8,7 @@ create table trial_lists (
 );
 
 -- One row per list and thing that it compares: an utterance, or an enrolment of several.
-create table trial_sides (
+create table internal.trial_sides (
     trial_list varchar not null,
     side_no integer not null, -- The side's number in its list, from 0.
     side varchar not null, -- The id as the list gives it.
@@ -18,24 +18,24 @@ create table trial_sides (
 );
 
 -- One row per trial, by number. The trials view has the names.
-create table trial_pairs (
+create table internal.trial_pairs (
     trial_list varchar not null,
-    trial_no integer not null, -- The trial's place in its list, from 1.
+    trial_no integer not null,
     enroll_no integer not null, -- The side_no of the enrolment side.
     test_no integer not null, -- The side_no of the test side.
     target boolean not null -- True where both sides are one speaker.
 );
 
 -- One row per trial list and imported file of scores.
-create table score_sets (
+create table internal.score_sets (
     trial_list varchar not null,
-    score_set varchar not null, -- The name that the scores were imported under.
+    score_set varchar not null,
     source varchar not null, -- The file that they were read from.
     scores_sha256 varchar not null -- A hash of the scores in the list's order.
 );
 
 -- One row per set of imported scores and trial.
-create table imported_scores (
+create table internal.imported_scores (
     trial_list varchar not null,
     score_set varchar not null,
     trial_no integer not null,

@@ -1,5 +1,5 @@
 -- One row per verification run.
-create table verification_runs (
+create table internal.verification_runs (
     run varchar not null,
     trial_list varchar not null,
     n_targets bigint not null, -- Trials of one speaker.
@@ -7,14 +7,6 @@ create table verification_runs (
     n_speakers integer, -- Speakers in the trials; null where they are unknown.
     same_session double, -- The share of target trials whose sides share a session or a file; null where unknown.
     resamples integer not null -- Bootstrap resamples of speakers.
-);
-
--- One row per verification run and corpus or further trial list that it rests on.
-create table verification_sources (
-    run varchar not null,
-    corpus varchar,
-    trial_list varchar,
-    purpose varchar not null -- trials, training or calibration.
 );
 
 -- One row per verification run and system. Rates are fractions; accept when score >= threshold.
@@ -52,37 +44,9 @@ create table verification_results (
 );
 
 -- One row per verification run, trial and system that the run scored itself.
-create table run_scores (
+create table internal.run_scores (
     run varchar not null,
-    system varchar not null,
+    system varchar not null, -- What gave the scores: a model with a back end, or a calibration or fusion.
     trial_no integer not null,
     score double -- Higher means more alike; null where a side has no vector.
-);
-
--- One row per verification run, metric and pair of systems, paired on the same resampled speakers.
-create table verification_comparisons (
-    run varchar not null,
-    metric varchar not null, -- eer or min_dcf.
-    system varchar not null,
-    other varchar not null, -- The system that it is compared with, which has the lower EER.
-    difference double not null, -- The system's figure less the other's.
-    low double not null, -- The lower end of its 95% interval.
-    high double not null, -- The upper end of that interval.
-    p_value double, -- Two-sided: the difference over its bootstrap deviation, against Student's t. Null with too few speakers.
-    p_holm double -- The p-value after Holm's correction over all pairs of that metric.
-);
-
--- One row per verification run, system and group of trials.
-create table verification_slices (
-    run varchar not null,
-    system varchar not null,
-    slice varchar not null, -- The column that groups the trials.
-    value varchar not null, -- The value that both sides have, or (mixed).
-    n_targets bigint not null,
-    n_nontargets bigint not null,
-    eer double, -- The group's own equal error rate; null unless it has both kinds of trial.
-    eer_low double, -- The lower end of its 95% interval over speakers; null where they are unknown or too few.
-    eer_high double, -- The upper end of that interval.
-    miss double, -- Its targets rejected at the whole list's EER threshold.
-    false_match double -- Its non-targets accepted at that threshold.
 );

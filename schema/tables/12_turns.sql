@@ -1,6 +1,6 @@
 -- One row per named set of speaker turns: RTTM files that were ingested, or the output of diarize.
 create table rttms (
-    rttm varchar not null, -- The name of a set of speaker turns.
+    rttm varchar not null,
     source varchar, -- The file or folder that the set was read from; null where diarize made it.
     settings json, -- How diarize made the set; null where it was ingested.
     digest varchar not null -- A hash of the set's content, whatever the order of its lines.
@@ -9,7 +9,7 @@ create table rttms (
 -- One row per set of turns and recording that it covers, with or without speech.
 create table rttm_files (
     rttm varchar not null,
-    file_id varchar not null, -- The recording's name in RTTM and UEM files.
+    file_id varchar not null,
     path varchar, -- The audio file that diarize read.
     audio_sha256 varchar, -- The SHA-256 of that file's bytes.
     tuned_on boolean not null default false -- True where the clustering threshold was tuned on this recording.
@@ -26,9 +26,9 @@ create table turns (
 
 -- One row per named set of UEM files, which say what is scored.
 create table uems (
-    uem varchar not null, -- The name of a set of regions to score.
+    uem varchar not null,
     source varchar not null, -- The file or folder that the set was read from.
-    digest varchar not null
+    digest varchar not null -- A hash of the regions, whatever the order of their lines.
 );
 
 -- One row per region to score.
@@ -43,7 +43,7 @@ create table uem_regions (
 create table diarization_tunings (
     model varchar not null,
     fingerprint varchar not null,
-    spec varchar,
+    spec varchar, -- What loads the model; null for a Python object.
     threshold double not null, -- Clusters merge while the mean cosine between their windows is at least this.
     pause_s double not null, -- One speaker's pauses up to this long count as speech.
     reference varchar not null, -- The name of the reference turns.

@@ -1,15 +1,3 @@
--- One row per diarization run and set that it read.
-create table diarization_inputs (
-    run varchar not null,
-    role varchar not null, -- reference, system or uem.
-    position integer not null, -- The order in which the sets were named.
-    rttm varchar,
-    uem varchar,
-    source varchar, -- The file or folder that the set was read from; null where diarize made it.
-    settings json, -- How diarize made the set; null where it was ingested.
-    digest varchar not null -- The set's hash when the run was made. The run is current while all of them match.
-);
-
 -- One row per diarization run, system and recording. Time in which two speak counts twice.
 create table diarization_times (
     run varchar not null,
@@ -60,21 +48,8 @@ create table diarization_results (
     jer double, -- Jaccard error rate: the mean over reference speakers. It has no collar and scores overlap.
     jer_low double, -- The lower end of JER's 95% interval.
     jer_high double, -- The upper end of JER's 95% interval.
-    speech_s double not null,
+    speech_s double not null, -- Scored seconds of reference speech.
     recordings integer not null, -- Recordings that were scored.
     collar_s double not null, -- Seconds left out of DER on each side of every reference boundary.
     skip_overlap boolean not null -- True where DER leaves out the time in which reference speakers overlap.
-);
-
--- One row per diarization run, metric and pair of systems, paired by recording.
-create table diarization_comparisons (
-    run varchar not null,
-    metric varchar not null, -- der or jer.
-    system varchar not null, -- The name of the set of turns that was scored.
-    other varchar not null, -- The system that it is compared with, which was named before it.
-    difference double, -- The system's pooled rate less the other's.
-    low double, -- The lower end of the difference's 95% interval; null where recordings are too few.
-    high double, -- The upper end of that interval.
-    p_value double not null, -- From a two-sided sign-flip test over recordings.
-    p_holm double not null -- The p-value after Holm's correction over all pairs, within the metric.
 );

@@ -1,6 +1,6 @@
 -- One row per condition: a recorded way of degrading windows before they are embedded.
 create table conditions (
-    condition varchar not null, -- The condition's name, such as noise:10.
+    condition varchar not null,
     position integer not null, -- The order in which the conditions were added, from 1.
     kind varchar not null, -- noise, babble, overlap, reverb, telephone, opus or mp3.
     settings json not null, -- The level and every option, with the defaults filled in.
@@ -15,7 +15,7 @@ create table condition_sources (
     condition varchar not null,
     recording varchar not null,
     path varchar not null,
-    channel integer,
+    channel integer, -- The channel that is taken, from 0; null for the average of all.
     start_s double not null,
     seconds double not null, -- The stretch's length in seconds.
     source_corpus varchar, -- The corpus that it was taken from; null for a file of the user's folder.
@@ -36,7 +36,7 @@ create table degraded_windows (
 create table robustness_results (
     run varchar not null,
     model varchar not null,
-    seconds double not null, -- The window length in seconds; 0 stands for whole segments.
+    seconds double not null,
     n_enroll integer not null,
     condition varchar not null,
     condition_no integer not null, -- The condition's place in the run, from 1.
@@ -56,7 +56,7 @@ create table robustness_results (
     identified integer not null,
     unknown_probes integer not null,
     false_accepts integer not null,
-    dir_mean double,
-    far_mean double,
+    dir_mean double, -- The mean of dir over splits.
+    far_mean double, -- The mean of far over splits.
     failed_windows integer not null -- The run's windows of this length that the model gave no vector for under the condition.
 );

@@ -1,6 +1,6 @@
 -- One row per gallery: named people, enrolled with one model at one window length.
 create table galleries (
-    gallery varchar not null, -- The gallery's name.
+    gallery varchar not null,
     model varchar not null,
     seconds double not null, -- The window length in seconds; 0 stands for whole clips.
     fingerprint varchar not null,

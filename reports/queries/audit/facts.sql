@@ -6,6 +6,6 @@ select
         select list(model order by position) from run_models join models using (model)
         where run = $run and kind = 'trained' and training_data is null
     ) as undocumented
-from audited_corpora
+from (select distinct run, corpus from run_inputs where input = 'audio')
 join corpora using (corpus)
 where run = $run

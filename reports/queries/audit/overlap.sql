@@ -1,6 +1,6 @@
 select model, dataset, corpus, segments, speakers, $short_path(example, 3) as example
 from training_overlap
 join run_models using (model)
-join audited_corpora using (run, corpus)
+join (select distinct run, corpus from run_inputs where input = 'audio') using (run, corpus)
 where run = $run
 order by position, dataset, corpus

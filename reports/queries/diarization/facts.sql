@@ -1,7 +1,6 @@
 select
     (select rttm from diarization_inputs where run = $run and role = 'reference') as reference,
     (select uem from diarization_inputs where run = $run and role = 'uem') as uem,
-    run in (from current_diarization_runs) as is_current,
     count(*) as systems,
     any_value(recordings) as recordings,
     any_value(speech_s) as speech_s,

@@ -20,26 +20,6 @@ cells as (
         max(n_enroll) as n_enroll
     from run_cells
     where run = $run
-),
-
-enrolments as (
-    select seconds, speaker_no, list(session) as sessions, list(recording) as recordings
-    from run_windows
-    where run = $run and role = 'enroll'
-    group by seconds, speaker_no
-),
-
-probes as (
-    select
-        avg(shares_file::integer) as same_file,
-        avg((shares_file or coalesce(list_contains(sessions, session), false))::integer) as same_session,
-        avg((not shares_file and session is null)::integer) as no_session
-    from (
-        select *, coalesce(list_contains(recordings, recording), false) as shares_file
-        from run_windows
-        join enrolments using (seconds, speaker_no)
-        where run = $run and role = 'probe'
-    )
 )
 
 select
@@ -51,9 +31,9 @@ select
     1 / unknown_probes as unknown_probe_worth,
     unknown_probe_worth > target_far as few_probes,
     (select bool_or(too_few) from open_set_summary where run = $run and rule = 'strict') as too_few,
-    same_session + no_session > 0.5 as mostly_same_session,
     (select label from run_models where run = $run and is_baseline) as baseline,
     (select settings ->> 'backend' from runs where run = $run) as backend,
     (select settings ->> 'where' from runs where run = $run) as filter
-from open_set_settings, speakers, cells, probes
+from open_set_settings
+join shared_sessions using (run), speakers, cells
 where run = $run

@@ -23,9 +23,9 @@ select
     s.threshold, s.too_few, s.dir, s.far, s.far_high, s.far_speaker_high, s.far_mean,
     s.dir_median, s.dir_p05, s.dir_p95,
     s.false_accepts, s.unknown_probes, s.accepted_speakers, s.unknown_speakers,
-    s.far_speaker_high <= target_far as promise_holds
+    ready, reasons, not list_contains(reasons, 'FAR not shown') as promise_holds
 from groups
-join open_set_settings using (run)
+join (select run, seconds, ready, reasons from verdicts) using (run, seconds)
 join (from summary where rule = 'grid') as g using (run, seconds, n_enroll, best)
 join (from summary where rule = 'strict') as s using (run, seconds, n_enroll, best)
 order by seconds

@@ -12,7 +12,7 @@ join trial_lists using (trial_list)
 join runs using (run)
 cross join (
     select bool_or(synthetic) as synthetic, bool_or(provisional) or (select provisional from runs where run = $run) as provisional
-    from verification_sources
+    from run_inputs
     join corpora using (corpus)
     where run = $run
 ) as marks

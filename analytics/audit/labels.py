@@ -1,0 +1,212 @@
+"""The label audit: segments that do not fit their label, labels that are one person, and copies."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from evalstore.analytics.arrays import Doubles, Numbers, blocks, cosines, normalised
+from evalstore.analytics.queries import query
+from evalstore.analytics.settings import Prepared, Settings
+from evalstore.schema import names
+from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import Lineage
+from evalstore.schema.rows import Row, fetch
+from evalstore.schema.vectors import as_matrix
+
+KEPT = 200
+# A re-encoded copy stays above this with a trained model, and two takes by one speaker stay below.
+_COPY_COSINE = 0.99
+
+
+@dataclass(frozen=True)
+class Segments:
+    """One model's view of the segments. A segment's vector is the mean of its windows'."""
+
+    windows: list[Row]
+    window_vectors: Doubles
+    rows: list[Row]  # Each segment's first window.
+    vectors: Doubles
+    speaker_no: Numbers
+    sums: Doubles  # Per speaker, the sum of their segments' vectors.
+
+    def speaker(self, number: int) -> Row:
+        return self.rows[np.searchsorted(self.speaker_no, number)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit(Settings):
+    """Left empty, either setting takes all that the store has."""
+
+    kind: ClassVar[str] = "audit"
+
+    corpus: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+
+    def prepare(self, con: Connection) -> Prepared:
+        corpora, models = names.corpora(con, self.corpus), self.models or names.known(con, "model")
+        lineage = Lineage(con)
+        tables = _audit(con, corpora, list(models), lineage)
+        heard = tables["label_audit"]["model"].to_pylist() if "label_audit" in tables else []
+        made = replace(self, corpus=tuple(corpora), models=tuple(heard))
+        return Prepared(made, self.kind, lineage, lambda: tables)
+
+
+def _audit(
+    con: Connection, corpora: list[str], models: list[str], lineage: Lineage
+) -> dict[str, pa.Table]:
+    """The audit's rows for each of the store's tables. Models with no vectors here are left out."""
+    found: dict[str, list[Row]] = defaultdict(list)
+    found["duplicate_segments"] = fetch(con, query("same_bytes"), corpora=corpora)
+    sql = "select corpus, name, null::bigint as window_id from segments where corpus in $corpora"
+    listed = con.sql(sql, params={"corpora": corpora}).to_arrow_table()
+    lineage.add_segments(listed)
+    for corpus in corpora:
+        lineage.add_corpus(corpus, whole=True)
+    known = {row["model"]: row for row in fetch(con, "select model, kind, dim from models")}
+    for model in models:
+        if (segments := _segments(con, model, known[model]["dim"], corpora)) is None:
+            continue
+        lineage.add_windows([window["window_id"] for window in segments.windows])
+        for corpus in corpora:
+            lineage.add_vectors(model, corpus, whole=True)
+        gap = label_gap(segments.sums, np.bincount(segments.speaker_no))
+        own = {
+            "label_audit": [gap | {"listed_segments": len(listed)}],
+            "suspect_segments": _suspects(segments),
+            "similar_speakers": _similar(segments, gap),
+        }
+        for table, rows in own.items():
+            found[table] += [row | {"model": model} for row in rows]
+        if known[model]["kind"] == "trained":
+            found["duplicate_segments"] += [
+                r for r in _copies(segments) if r not in found["duplicate_segments"]
+            ]
+    lineage.add_models(row["model"] for row in found["label_audit"])
+    return {table: pa.Table.from_pylist(rows) for table, rows in found.items() if rows}
+
+
+def label_gap(sums: Doubles, counts: Numbers) -> Row:
+    """Mean cosines over all unordered pairs, from each speaker's sum of unit vectors.
+
+    The squared length of a sum is the count plus twice the sum of the pairs' cosines.
+    """
+    segments, total = int(counts.sum()), sums.sum(axis=0)
+    same_pairs = int((counts * (counts - 1) // 2).sum())
+    different_pairs = segments * (segments - 1) // 2 - same_pairs
+    within = float(cosines(sums, sums).sum())
+    same = (within - segments) / 2 / same_pairs if same_pairs else None
+    different = float(total @ total - within) / 2 / different_pairs if different_pairs else None
+    return {
+        "segments": segments,
+        "same_pairs": same_pairs,
+        "different_pairs": different_pairs,
+        "same_cosine": same,
+        "different_cosine": different,
+        "gap": None if same is None or different is None else same - different,
+        "paired_speakers": int((counts > 1).sum()),
+    }
+
+
+def _segments(con: Connection, model: str, dim: int, corpora: list[str]) -> Segments | None:
+    table = con.sql(
+        query("segment_windows"), params={"model": model, "corpora": corpora}
+    ).to_arrow_table()
+    if not len(table):
+        return None
+    windows = table.drop_columns("vector").to_pylist()
+    unit = normalised(as_matrix(table["vector"], dim))
+    starts = _starts(windows, "segment")
+    rows, vectors = [windows[i] for i in starts], normalised(np.add.reduceat(unit, starts))
+    firsts = _starts(rows, "speaker")
+    speaker_no = np.searchsorted(firsts, np.arange(len(rows)), "right") - 1
+    return Segments(windows, unit, rows, vectors, speaker_no, np.add.reduceat(vectors, firsts))
+
+
+def _starts(rows: list[Row], name: str) -> list[int]:
+    keys = [(row["corpus"], row[name]) for row in rows]
+    return [i for i, key in enumerate(keys) if i == 0 or key != keys[i - 1]]
+
+
+def _closest(left: Doubles, right: Doubles, barred: Numbers) -> tuple[Numbers, Doubles]:
+    """For each left row the closest right row other than its barred one, and their product."""
+    best = np.empty(len(left), dtype=np.intp)
+    for block in blocks(len(left), len(right)):
+        scores = left[block] @ right.T
+        scores[np.arange(len(scores)), barred[block]] = -np.inf
+        best[block] = scores.argmax(axis=1)
+    return best, cosines(left, right[best])
+
+
+def _suspects(segments: Segments) -> list[Row]:
+    """Ranked by how much closer a segment is to another speaker than to its own speaker's rest."""
+    if len(segments.sums) < 2:
+        return []
+    own = cosines(
+        segments.vectors, normalised(segments.sums[segments.speaker_no] - segments.vectors)
+    )
+    closest, score = _closest(segments.vectors, normalised(segments.sums), segments.speaker_no)
+    judged = np.flatnonzero(np.bincount(segments.speaker_no)[segments.speaker_no] > 1)
+    worst = judged[np.argsort((own - score)[judged], kind="stable")[:KEPT]]
+    return [
+        {key: row[key] for key in ("corpus", "segment", "speaker", "path", "start_s")}
+        | {
+            "rank": rank,
+            "end_s": None if row["seconds"] is None else (row["start_s"] or 0) + row["seconds"],
+            "own_score": own[i],
+            "closest": segments.speaker(closest[i])["speaker"],
+            "closest_score": score[i],
+        }
+        for rank, (i, row) in enumerate(((i, segments.rows[i]) for i in worst), 1)
+    ]
+
+
+def _similar(segments: Segments, gap: Row) -> list[Row]:
+    """Each speaker with their nearest neighbour, by how close that is beside their own segments."""
+    if len(segments.sums) < 2:
+        return []
+    counts = np.bincount(segments.speaker_no)
+    centroids, means = normalised(segments.sums), segments.sums / counts[:, None]
+    closest, _ = _closest(centroids, centroids, np.arange(len(counts)))
+    a, b = np.unique(np.sort([np.arange(len(counts)), closest], axis=0), axis=1)
+    cross = cosines(means[a], means[b])
+    likeness = np.full(len(a), np.nan)
+    if (gap["gap"] or 0) > 0:
+        # The overall mean counts as one more pair, so a speaker of one segment has a figure too.
+        own_sums = (cosines(segments.sums, segments.sums) - counts) / 2
+        own = (own_sums + gap["same_cosine"]) / (counts * (counts - 1) / 2 + 1)
+        span = np.maximum((own[a] + own[b]) / 2 - gap["different_cosine"], gap["gap"] / 2)
+        likeness = (cross - gap["different_cosine"]) / span
+    return [
+        {
+            "rank": rank,
+            "corpus": segments.speaker(a[i])["corpus"],
+            "speaker": segments.speaker(a[i])["speaker"],
+            "other_corpus": segments.speaker(b[i])["corpus"],
+            "other_speaker": segments.speaker(b[i])["speaker"],
+            "cosine": cross[i],
+            "likeness": None if np.isnan(likeness[i]) else likeness[i],
+        }
+        for rank, i in enumerate(np.lexsort((-cross, -likeness))[:KEPT], 1)
+    ]
+
+
+def _copies(segments: Segments) -> Iterator[Row]:
+    """Other bytes, same sound. Only windows at one place in their segments can be copies."""
+    places = defaultdict(list)
+    for i, window in enumerate(segments.windows):
+        places[window["offset_s"], round(window["seconds"] or 0, 1)].append(i)
+    pairs = set()
+    for members in (members for members in places.values() if len(members) > 1):
+        vectors = segments.window_vectors[members]
+        closest, score = _closest(vectors, vectors, np.arange(len(members)))
+        for i in np.flatnonzero(score >= _COPY_COSINE).tolist():
+            both = segments.windows[members[i]], segments.windows[members[closest[i]]]
+            if both[0]["recording"] is None or both[0]["recording"] != both[1]["recording"]:
+                pairs.add(tuple(sorted((w["corpus"], w["segment"], w["speaker"]) for w in both)))
+    names = ("corpus", "segment", "speaker", "other_corpus", "other_segment", "other_speaker")
+    for first, second in sorted(pairs):
+        yield {"evidence": "same sound"} | dict(zip(names, (*second, *first), strict=True))

@@ -1,0 +1,25 @@
+"""An open-set run as a whole: clean speech, and then each condition."""
+
+import pyarrow as pa
+
+from evalstore.analytics.open_set import engine, inputs, robustness
+from evalstore.analytics.open_set.protocols import Protocol
+from evalstore.analytics.settings import Prepared
+from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import Lineage
+
+
+def prepare(con: Connection, asked: Protocol) -> Prepared:
+    lineage = Lineage(con)
+    clean = inputs.gather(con, asked, lineage)
+    degraded = robustness.gather(con, clean)
+    for each in degraded:
+        lineage.add("condition", condition=each.condition)
+
+    def compute() -> dict[str, pa.Table]:
+        results = engine.evaluate(clean)
+        if degraded:
+            results["robustness_results"] = robustness.evaluate(degraded, results["run_rules"])
+        return results
+
+    return Prepared(clean.protocol, asked.name, lineage, compute, clean.notes)

@@ -1,1 +1,0 @@
-select * exclude (family, rule, metric) from paired_tests where family = 'all pairs'

@@ -1,0 +1,1 @@
+"""Files for people and for other tools. Each appears whole or not at all."""

@@ -1,0 +1,73 @@
+"""Files of trials, scores and vectors for other tools."""
+
+import gzip
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from evalstore.errors import EvalstoreError
+from evalstore.etl.outputs import grids
+from evalstore.etl.outputs.files import replacing
+from evalstore.etl.trials.writing import lines, refuse_spaces
+from evalstore.etl.vectors.writing import SUFFIXES, write_vectors
+from evalstore.schema.connections import memory_connection
+
+Beside = Mapping[Path, Sequence[Sequence[str]]]
+
+
+def write_pairs(path: Path, rows: pa.Table, kind: str, format: str | None, beside: Beside) -> int:
+    suffix = path.suffix.lower()
+    if format and suffix in (".csv", ".parquet"):
+        raise EvalstoreError(f"--format is for plain text, and {path} has named columns. Drop it.")
+    with ExitStack() as files:
+        out = files.enter_context(replacing(path))
+        if suffix == ".parquet":
+            pq.write_table(rows, out.buffer)
+        elif suffix == ".csv":
+            with memory_connection() as con:
+                grids.write(con.duckdb.from_arrow(rows), "csv", out)
+        elif suffix == ".gz":
+            out.buffer.write(gzip.compress("".join(lines(rows, kind, format or "kaldi")).encode()))
+        else:
+            out.writelines(lines(rows, kind, format or "kaldi"))
+        _write_beside(files, path, list(beside.items()))
+    return len(rows)
+
+
+def write_matrix(
+    path: Path,
+    labels: pa.Table,
+    matrix: NDArray[np.float32],
+    scp: Path | None,
+    utt2spk: Path | None,
+) -> int:
+    suffix, ids = path.suffix.lower(), labels["id"].to_pylist()
+    if suffix not in SUFFIXES or (scp and suffix != ".ark"):
+        raise EvalstoreError(f"End {path} in {'.ark' if scp else ' or '.join(SUFFIXES)}.")
+    with ExitStack() as files:
+        offsets = write_vectors(files.enter_context(replacing(path)).buffer, suffix, labels, matrix)
+        beside = []
+        if scp:
+            places = [f"{path.absolute()}:{offset}" for offset in offsets]
+            beside.append((scp, list(zip(ids, places, strict=True))))
+        if utt2spk:
+            speakers = pc.coalesce(labels["speaker"], labels["id"]).to_pylist()
+            refuse_spaces([*ids, *set(speakers)])
+            beside.append((utt2spk, list(zip(ids, speakers, strict=True))))
+        _write_beside(files, path, beside)
+    return len(ids)
+
+
+def _write_beside(
+    files: ExitStack, main: Path, beside: Sequence[tuple[Path, Sequence[Sequence[str]]]]
+) -> None:
+    if len({main.resolve(), *(path.resolve() for path, _ in beside)}) <= len(beside):
+        raise EvalstoreError("Two outputs name the same file. Give each its own.")
+    for path, rows in beside:
+        files.enter_context(replacing(path)).writelines(" ".join(row) + "\n" for row in rows)

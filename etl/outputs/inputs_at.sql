@@ -1,0 +1,20 @@
+-- The files that the store was filled from, and that a file would replace. Of a folder, only lists
+-- and labels count, so that a report may be written there again.
+with sources as (
+    select source from corpora
+    union select source from trial_lists
+    union select source from score_sets
+    union select source from rttms
+    union select source from uems
+    union select source from models
+)
+
+select source from sources
+where source in $paths or (source in $folders and regexp_matches(
+    lower($name), '\.(rttm|uem|scp|ark)(\.gz)?$|^(segments|\w+2\w+)$'
+))
+union all select path from segments where path in $paths
+union all select clip from enrolments where clip in $paths
+union all select path from rttm_files where path in $paths
+union all select path from condition_sources where path in $paths
+limit 1

@@ -1,0 +1,146 @@
+"""From clips to a gallery's enrolments, and to its answers."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from evalstore.analytics.galleries import agreement, stored
+from evalstore.analytics.galleries.matching import Choice
+from evalstore.analytics.galleries.rules import RATES
+from evalstore.embed import Plugin
+from evalstore.embed.serving import enrolled, vectors
+from evalstore.errors import EvalstoreError
+from evalstore.etl.clips import Audio, cut
+from evalstore.etl.files import AUDIO_SUFFIXES, files_at
+from evalstore.progress import log
+from evalstore.schema.connections import Connection
+from evalstore.schema.rows import Row
+from evalstore.workflows.loaded import Loaded
+
+_CLIPS_AT_ONCE = 64
+_ANSWER = pa.struct(
+    [(name, pa.string()) for name in ("clip", "speaker", "reason", "match", "runner_up")]
+    + [(name, pa.float64()) for name in ("start_s", "score", "lead", "runner_up_score")]
+    + [(name, pa.float64()) for name in ("threshold", "margin", *RATES)]
+    + [(name, pa.string()) for name in ("gallery", "model", "run", "rule", "out_of_date")]
+)
+
+
+def enroll(
+    kept: Loaded,
+    name: str,
+    audio: Sequence[Audio],
+    *,
+    model: str | Plugin | None,
+    seconds: float | str | None,
+    gallery: str | None,
+    replace: bool,
+    device: str | None,
+) -> pa.Table:
+    name, gallery = _new_person(name), None if gallery is None else person(gallery)
+    if not audio:
+        raise EvalstoreError(f"Give at least one audio file of {name}.")
+    row, loaded = kept.to_enrol_in(gallery, model, seconds, device)
+    clips, faults = [], []
+    for number, each in enumerate(_clips(audio), 1):
+        try:
+            clips.append(enrolled(loaded, row["seconds"], each, number))
+        except EvalstoreError as error:
+            faults.append(str(error))
+    if faults:
+        raise EvalstoreError("\n".join(faults))
+
+    def add(con: Connection) -> tuple[list[Row], dict[int, str], list[str]]:
+        if replace:
+            stored.remove(con, row["gallery"], name)
+        added = stored.add(con, row, name, clips)
+        odd = agreement.disagreeing(con, row, name)
+        return added, odd, stored.namesakes(con, row["gallery"], name)
+
+    if replace and kept.db.exists():
+        added, odd, twins = kept.db.rewrite(add)
+    else:
+        with kept.db.write(create=True) as con:
+            added, odd, twins = add(con)
+    kept.forget_galleries()
+    for clip in odd.values():
+        log.warning(
+            "%s does not sound like the other clips of %s. Listen to it, and if it is "
+            "somebody else, enrol the right clips with --replace.",
+            clip,
+            name,
+        )
+    for twin in twins:
+        log.warning("%s was enrolled with the same audio as %s. Remove one.", name, twin)
+    where = {"gallery": row["gallery"], "speaker": name}
+    return pa.Table.from_pylist(
+        [where | clip | {"disagrees": clip["clip_no"] in odd} for clip in added]
+    )
+
+
+def unenroll(kept: Loaded, name: str, gallery: str | None) -> None:
+    name = person(name)
+    with kept.db.read() as con:
+        row = stored.choose(con, gallery, None, None)
+        if name not in (names := list(stored.window_counts(con, row))):
+            raise stored.not_enrolled(row["gallery"], name, names)
+    kept.db.rewrite(lambda con: stored.remove(con, row["gallery"], name))
+    kept.forget_galleries()
+
+
+def answer(
+    kept: Loaded,
+    audio: Sequence[Audio],
+    choice: Choice,
+    *,
+    model: str | Plugin | None,
+    device: str | None,
+    claimed: str | None = None,
+) -> pa.Table:
+    """Who speaks in each clip or, with ``claimed``, whether that person does."""
+    if not audio:
+        raise EvalstoreError("Give at least one audio file.")
+    audio = _clips(audio)
+    matcher, loaded = kept.to_match(choice, model, device)
+    seconds, rate = matcher.gallery["seconds"], loaded.encoder.rate
+    shared = vars(matcher.rule) | matcher.gallery
+    rows = []
+    for first in range(0, len(audio), _CLIPS_AT_ONCE):
+        part = enumerate(audio[first : first + _CLIPS_AT_ONCE], first + 1)
+        clips = [cut(each, number, seconds, rate, 1) for number, each in part]
+        raw = vectors(loaded, [clip.windows[0][1] for clip in clips if clip.windows])
+        found = iter(matcher.verify(claimed, raw) if claimed else matcher.identify(raw))
+        for clip in clips:
+            row: Row = {"reason": clip.fault}
+            if clip.windows:
+                row = next(found)._asdict() | {"start_s": clip.windows[0][0]}
+            rows.append(shared | row | {"clip": clip.name})
+    return pa.Table.from_struct_array(pa.array(rows, _ANSWER))
+
+
+def person(text: str) -> str:
+    """A name typed on a Mac and the same one typed elsewhere are one person."""
+    if not isinstance(text, str) or not text.strip():
+        raise EvalstoreError(f"{text!r} is no name. Give the name first, then the audio files.")
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _new_person(text: str) -> str:
+    name = person(text)
+    if name.casefold() == "unknown":
+        raise EvalstoreError(f"{name!r} is the answer for strangers. Give the person another name.")
+    if name.lower().endswith(AUDIO_SUFFIXES):
+        raise EvalstoreError(f"{name} is an audio file. Give the name first, then the audio files.")
+    return name
+
+
+def _clips(audio: Sequence[Audio]) -> list[Audio]:
+    """Folders give way to the audio files in them."""
+    clips: list[Audio] = []
+    for each in audio:
+        path = Path(each).expanduser() if isinstance(each, str | os.PathLike) else None
+        clips += files_at(path, AUDIO_SUFFIXES) if path and path.is_dir() else [each]
+    return clips

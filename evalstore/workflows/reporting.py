@@ -1,0 +1,90 @@
+"""Which runs a bare ``report`` shows, and making those that are due."""
+
+from evalstore.analytics import runs
+from evalstore.analytics.kinds import KINDS, settings_of
+from evalstore.analytics.settings import Settings
+from evalstore.errors import EvalstoreError
+from evalstore.progress import log
+from evalstore.schema.connections import Connection
+from evalstore.schema.database import Database
+from evalstore.schema.names import known
+from evalstore.schema.rows import Row, column
+
+
+def runs_to_report(db: Database) -> list[str]:
+    """The newest current run of each protocol, once data that has none has been evaluated."""
+    with db.read() as con:
+        current = runs.newest_current(con)
+        grown = {row["run"]: again for row in current if (again := _to_repeat(con, row))}
+        lists = _lists_without_a_run(con)
+        [planned] = column(con, "select exists (from plans)")
+        turns = known(con, "rttm")
+    kinds = {row["kind"] for row in current} | ({"verification"} if lists else set())
+    if turns and not kinds and not planned:
+        raise EvalstoreError(
+            "No run is current. Score turns with `evalstore evaluate diarization --reference "
+            f"NAME --system NAME`; the store has: {', '.join(turns)}."
+        )
+    repeated = [
+        _made_or_told(db, asked, f"Run {run} lacks newer data.") for run, asked in grown.items()
+    ]
+    made = [
+        runs.make(db, settings_of("verification").from_options({"trials": name})) for name in lists
+    ]
+    if "open-set" not in kinds and (planned or not kinds):
+        default = settings_of("open-set").from_options({})
+        # Vectors for a trial list need not be enough for an open-set run too.
+        run = (
+            _made_or_told(db, default, "The report has no open-set run.")
+            if kinds
+            else runs.make(db, default)
+        )
+        made += filter(None, [run])
+    for before, now in zip(grown, repeated, strict=True):
+        if now:
+            log.info("Made %s with the settings of %s, to take in newer data.", now, before)
+    if made:
+        log.info("Made with the default settings, as no run was current: %s.", ", ".join(made))
+    if made or any(repeated):
+        with db.read() as con:
+            current = runs.newest_current(con)
+    return [row["run"] for row in current] or made
+
+
+def _to_repeat(con: Connection, run: Row) -> Settings | None:
+    """A run's settings as they were given, if they would now take in more of the store."""
+    if run["kind"] not in KINDS:
+        return None
+    kind = settings_of(run["kind"])
+    asked = kind.of_run(run, as_given=True)
+    try:
+        return asked if asked.would_take_more(con, run["run"], kind.of_run(run)) else None
+    except EvalstoreError as error:
+        log.warning("Run %s lacks newer data. %s", run["run"], error)
+        return None
+
+
+def _lists_without_a_run(con: Connection) -> list[str]:
+    """The trial lists that can be scored and have no current run."""
+    lists = (
+        column(
+            con,
+            "select trial_list from trial_lists anti join (from verification_runs "
+            "join current_runs using (run)) using (trial_list) order by all",
+        )
+        if known(con, "trials")
+        else []
+    )
+    if not lists:
+        return []
+    from evalstore.analytics.verification.inputs import systems_at_hand
+
+    return [name for name in lists if systems_at_hand(con, name)]
+
+
+def _made_or_told(db: Database, asked: Settings, otherwise: str) -> str | None:
+    try:
+        return runs.make(db, asked)
+    except EvalstoreError as error:
+        log.warning("%s %s", otherwise, error)
+        return None

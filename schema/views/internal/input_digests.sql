@@ -1,0 +1,86 @@
+-- One row per row of run_inputs, with the thing's hash as the store holds it now. Paths and the
+-- order of rows stay out of it, as they change no result.
+with hashed_segments as (
+    select
+        corpus,
+        name as segment,
+        md5_number_lower(concat(name, '|', recording, '|', channel, '|', start_s, '|', end_s)) as audio,
+        md5_number_lower(concat(
+            name, '|', speaker, '|', session, '|', language, '|', provisional, '|',
+            list_sort(map_entries(attributes))::varchar
+        )) as labels
+    from segments
+    join corpora using (corpus)
+    semi join run_inputs using (corpus)
+),
+
+-- A null run stands for every run that read the whole corpus.
+of_segments as (
+    select null as run, corpus, sum(audio) as audio, sum(labels) as labels
+    from hashed_segments
+    group by corpus
+    union all
+    select run, corpus, sum(audio) as audio, sum(labels) as labels
+    from (
+        select distinct run, corpus, segment
+        from run_audio
+        semi join (from run_inputs where input = 'audio' and not whole) using (run, corpus)
+    )
+    join hashed_segments using (corpus, segment)
+    group by run, corpus
+),
+
+windows_read as (
+    select null as run, model, corpus, window_id
+    from (select distinct model, corpus from run_inputs where input = 'vectors' and whole)
+    join windows using (corpus)
+    union all
+    select run, model, corpus, window_id
+    from (select distinct run, model, corpus from run_inputs where input = 'vectors' and not whole)
+    join run_audio using (run, corpus)
+),
+
+-- A stored vector never changes, so it is enough to know which windows have one.
+of_vectors as (
+    select run, model, corpus, sum(distinct window_id) as vectors
+    from windows_read
+    semi join embeddings using (model, window_id)
+    group by run, model, corpus
+),
+
+of_plans as (
+    select
+        corpus, seconds,
+        sum(md5_number_lower(concat(window_id, '|', role, '|', position))) as plan
+    from planned_windows
+    semi join run_inputs using (corpus, seconds)
+    group by corpus, seconds
+)
+
+select
+    i.run as run,
+    i.input_no as input_no,
+    case i.input
+        when 'audio' then s.audio::varchar
+        when 'labels' then s.labels::varchar
+        when 'plan' then p.plan::varchar
+        when 'vectors' then v.vectors::varchar
+        when 'model' then m.fingerprint
+        when 'condition' then c.fingerprint
+        when 'trials' then t.trials_sha256 || t.labels_sha256
+        when 'scores' then x.scores_sha256
+        when 'rttm' then r.digest
+        when 'uem' then u.digest
+    end as digest_now -- Null where the store no longer has the thing.
+from run_inputs as i
+left join of_segments as s
+    on s.corpus = i.corpus and s.run is not distinct from if(i.whole, null, i.run)
+left join of_vectors as v
+    on v.model = i.model and v.corpus = i.corpus and v.run is not distinct from if(i.whole, null, i.run)
+left join of_plans as p on p.corpus = i.corpus and p.seconds = i.seconds
+left join models as m on m.model = i.model
+left join conditions as c on c.condition = i.condition
+left join trial_lists as t on t.trial_list = i.trial_list
+left join score_sets as x on x.trial_list = i.trial_list and x.score_set = i.score_set
+left join rttms as r on r.rttm = i.rttm
+left join uems as u on u.uem = i.uem
