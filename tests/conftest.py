@@ -1,12 +1,11 @@
 import logging
-import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
+from needs import missing
 
 from evalstore import Store
 from evalstore.analytics import VIEWS
@@ -62,12 +61,11 @@ def without_lazy_modules(request):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
+def shared_data(pytestconfig):
     """The real speech, scores and manifests that lie beside the checkout."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    folder = pytestconfig.rootpath.resolve().parent / "shared" / "data"
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("needs the real test data in ../shared/data")
+        missing("needs the real test data in ../shared/data")
     return folder
 
 

@@ -1,11 +1,10 @@
 """Stores to report on, made once and never changed, and the programs that read reports."""
 
-import os
 import shutil
 from functools import cache
 
 import generated
-import pytest
+from needs import missing
 
 from evalstore import Store
 
@@ -25,10 +24,9 @@ CORPUS = "<u>c</u> _d_ {e} #"
 
 
 def need(program):
-    """The program's path. Its absence fails in CI, and skips elsewhere."""
+    """The program's path."""
     if (path := shutil.which(program)) is None:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"needs {program}, which scripts/system-packages installs")
+        missing(f"needs {program}, which scripts/system-packages installs")
     return path
 
 

@@ -91,7 +91,8 @@ def test_too_little_training_data_is_refused(name, counts, options, message):
 
 @pytest.mark.toolkit
 def test_plda_ranks_real_trials_as_speechbrain_does(shared_data):
-    theirs = pytest.importorskip("speechbrain.processing.PLDA_LDA")
+    from speechbrain.processing import PLDA_LDA as theirs
+
     data = np.load(shared_data / "verification/speechbrain-plda/xvectors.npz")
     number = np.unique(data["train_model"], return_inverse=True)[1]
     ours = backends.fit("plda", Training(data["train_x"], number), top_n=0, lda=None)

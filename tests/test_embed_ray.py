@@ -10,7 +10,6 @@ import socket
 import subprocess
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import checkpoints
@@ -26,6 +25,7 @@ from embed_support import (
     with_corpus,
     with_shared_corpus,
 )
+from needs import missing
 
 from evalstore import Store
 from evalstore.embed import cluster
@@ -81,15 +81,13 @@ def test_requests_that_cannot_work_are_refused_before_ray_starts(store, cli, mon
 
 
 @pytest.mark.slow
+@pytest.mark.toolkit
 @pytest.mark.parametrize("scene", ["two_nodes", "this_machine"])
 def test_on_a_cluster(scene, tmp_path):
-    stop = pytest.fail if os.environ.get("CI") else pytest.skip
-    if not find_spec("ray"):
-        stop("needs the ray extra")
     if not (shutil.which("unshare") and shutil.which("ip")):
-        stop("needs unshare and ip, to keep Ray off the network")
+        missing("needs unshare and ip, to keep Ray off the network")
     if (tried := subprocess.run([*_ISOLATED, "true"], capture_output=True, text=True)).returncode:
-        stop(f"may not make a network namespace: {tried.stderr.strip()}")
+        missing(f"may not make a network namespace: {tried.stderr.strip()}")
     subprocess.run([*_ISOLATED, sys.executable, __file__, scene, tmp_path], check=True, timeout=600)
 
 

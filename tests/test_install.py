@@ -46,7 +46,11 @@ def clone(tmp_path_factory):
     return folder
 
 
-def test_both_installs_hold_every_file_and_run(clone, tmp_path):
+def test_both_installs_hold_every_file_and_run(clone, tmp_path, monkeypatch):
+    pins = clone / "requirements.txt"
+    # Older releases of pip apply the first to builds too, and newer ones the second.
+    monkeypatch.setenv("PIP_CONSTRAINT", pins.as_uri())
+    monkeypatch.setenv("PIP_BUILD_CONSTRAINT", pins.as_uri())
     sources = {
         name if name.startswith("evalstore/") else f"evalstore/{name}"
         for name in run("git", "ls-files", "evalstore", *FOLDERS, cwd=clone).splitlines()
@@ -60,7 +64,9 @@ def test_both_installs_hold_every_file_and_run(clone, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path / "env")
     pip, evalstore = (tmp_path / "env" / "bin" / name for name in ("pip", "evalstore"))
     run(pip, "install", "--no-compile", wheel)
-    assert "torch" not in run(pip, "freeze")
+    installed = run(pip, "freeze", "--exclude", "evalstore").lower().replace("_", "-")
+    assert "torch" not in installed
+    assert set(installed.split()) <= set(pins.read_text("utf-8").split())
     assert "rule strict" in run(evalstore, "demo", cwd=tmp_path)
 
     run(pip, "uninstall", "-y", "evalstore")

@@ -136,7 +136,8 @@ def test_a_list_of_ids_never_renames_vectors():
 
 
 def test_a_data_frames_ids_are_no_part_of_its_vectors():
-    pandas = pytest.importorskip("pandas")
+    import pandas
+
     frame = pandas.DataFrame({"id": [7, 8, 9], "e": list(MATRIX)})
     assert read_vectors(frame, "x").ids == ["7", "8", "9"]
     assert read_vectors(MATRIX, "x", ids=pandas.Series(IDS, dtype="string")).ids == IDS
