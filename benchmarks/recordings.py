@@ -34,7 +34,7 @@ def long_file(file, codec, minutes):
     effort = {"libopus": "0", "libmp3lame": "9"}.get(codec, "5")
     with av.open(str(file), "w") as container:
         stream = container.add_stream(codec, RATE, {"compression_level": effort}, layout="mono")
-        stream.bit_rate = 32000
+        stream.codec_context.bit_rate = 32000
         for _ in range(minutes):
             samples = ((minute + random.normal(0, 0.005, len(minute))) * 32767).astype(np.int16)
             frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")

@@ -4,9 +4,10 @@ libsndfile reads WAV, AIFF, FLAC, SPHERE and Ogg. FFmpeg reads the rest, MP3 inc
 only estimates the length of an MP3 that has no Xing header, and its decoder writes to stderr.
 """
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError
+from evalstore.etl import timing
 
 Samples = NDArray[np.float32]
 
@@ -71,9 +73,9 @@ class Ffmpeg:
         self.path = path
         self.container = container
         self.stream = container.streams.audio[0]
-        self.samplerate: int = self.stream.rate
-        self.channels: int = self.stream.channels
-        self.is_mp3: bool = container.format.name == "mp3"
+        self.samplerate: int = self.stream.codec_context.sample_rate
+        self.channels: int = self.stream.codec_context.layout.nb_channels
+        self.format: str = container.format.name.split(",")[0]
         if not self.samplerate or not self.channels:
             raise _undecodable(path, "no audio frames")
 
@@ -82,11 +84,13 @@ class Ffmpeg:
         import av
 
         for packet in self.container.demux(self.stream):
+            if self.format == "mov":
+                _keep_end_padding(packet)
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
                 # Tags and padding among MP3 frames arrive as packets without the sync byte.
-                if self.is_mp3 and not bytes(packet).startswith(b"\xff"):
+                if self.format == "mp3" and not bytes(packet).startswith(b"\xff"):
                     continue
                 raise
             yield packet, frames
@@ -96,7 +100,8 @@ class Ffmpeg:
         import av
 
         # Converting each small frame by itself would take longer than decoding it.
-        gathered, to_float = av.AudioFifo(), av.AudioResampler("flt", self.stream.layout)
+        gathered = av.AudioFifo()
+        to_float = av.AudioResampler("flt", self.stream.codec_context.layout)
         for _, frames in self.packets():
             for frame in frames:
                 frame.pts = None
@@ -116,6 +121,30 @@ class Ffmpeg:
 
     def _arrays(self, frames: list[Any]) -> Iterator[Samples]:
         return (frame.to_ndarray().reshape(-1, self.channels) for frame in frames)
+
+
+def _keep_end_padding(packet: Any) -> None:
+    """FFmpeg 9 cuts the padding off an MP4's last frame, and FFmpeg 8 does not.
+
+    A recording must keep its length in every release, since stored windows reach to its end.
+    """
+    if packet.has_sidedata("skip_samples"):
+        # Four bytes count the samples to skip at the start, and the next four those at the end.
+        skip = packet.get_sidedata("skip_samples")
+        skip.update(bytes(skip)[:4].ljust(skip.data_size, b"\0"))
+        packet.set_sidedata(skip)
+
+
+@cache
+def _check_timing(container: str) -> None:
+    """Decode a known file of this container, once in a process."""
+    import av
+
+    if data := timing.known_files().get(container):
+        with av.open(io.BytesIO(data)) as opened:
+            audio = Ffmpeg(Path(container), opened)
+            heard = np.concatenate(list(audio.decode()))[:, 0]
+        timing.require_in_time(heard, audio.samplerate, f"audio in {container} files")
 
 
 @contextmanager
@@ -140,8 +169,10 @@ def open_audio(path: Path) -> Iterator[Sndfile | Ffmpeg]:
     import av
 
     try:
-        with av.open(f"file:{path}", options=_FFMPEG_OPTIONS, metadata_errors="ignore") as opened:
-            yield Ffmpeg(path, opened)
+        with av.open(f"file:{path}", options=_FFMPEG_OPTIONS) as opened:
+            audio = Ffmpeg(path, opened)
+            _check_timing(audio.format)
+            yield audio
     except av.FFmpegError as error:
         raise _undecodable(path, "no valid audio data") from error
 

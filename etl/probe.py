@@ -39,7 +39,7 @@ def probe(path: Path) -> Recording:
             frames, complete = audio.frames, is_complete(audio, path, size)
         else:
             codec = audio.stream.codec_context.codec.canonical_name
-            kind = f"{audio.container.format.name.split(',')[0]}/{codec}".upper()
+            kind = f"{audio.format}/{codec}".upper()
             frames, complete = decode_through(audio)
         rate, channels = audio.samplerate, audio.channels
     if not complete:

@@ -82,17 +82,17 @@ def decode_through(audio: Ffmpeg) -> tuple[int, bool]:
             first, last = packet if first is None else first, packet
     if first is None or last is None:
         return 0, True
-    if audio.is_mp3:
+    if audio.format == "mp3":
         # Some encoders count the Xing frame itself.
         all_frames = packets + 1 >= _stated_mp3_frames(audio.path, first.pos)
         return frames, all_frames and last.size >= _mp3_frame_size(bytes(last), audio.samplerate)
-    container = audio.container.format.name
+    container = audio.format
     if container == "wav":
         with audio.path.open("rb") as file:
             return frames, _holds_its_data_chunk(file, audio.path.stat().st_size)
     # Raw AAC states no duration; FFmpeg estimates one from the bit rate.
     stated = 0 if container == "aac" else (audio.stream.duration or 0) * audio.stream.time_base
-    if container.startswith("matroska") and len(audio.container.streams) == 1:
+    if container == "matroska" and len(audio.container.streams) == 1:
         # WebM states only the whole file's duration, which FFmpeg gives in microseconds.
         stated = (audio.container.duration or 0) / 1e6
     cut_packet = last.is_corrupt and container != "nistsphere"

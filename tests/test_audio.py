@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 import soundfile as sf
 import soxr
+from scipy.signal import correlate
 
+from evalstore.errors import EvalstoreError
+from evalstore.etl import decoders, timing
 from evalstore.etl.audio import AudioError, content_hash, read_spans
 from evalstore.etl.decoders import Sndfile
 from evalstore.etl.probe import probe
@@ -52,7 +55,9 @@ def write(folder, kind, rate=16000, channels=1, seconds=5.01):
     codec, options = FFMPEG_FORMATS[kind]
     layout = "mono" if channels == 1 else "stereo"
     with av.open(str(path), "w", options=options) as file:
-        stream = file.add_stream(codec, rate, layout=layout)
+        # With its bit reservoir, PyAV 19.2's MP3 encoder fails at 44.1 kHz.
+        settings = {"reservoir": "0"} if codec == "libmp3lame" else {}
+        stream = file.add_stream(codec, rate, settings, layout=layout)
         frame = av.AudioFrame.from_ndarray(samples.T.copy(), "fltp", layout)
         frame.sample_rate, frame.pts = rate, 0
         file.mux(stream.encode(frame) + stream.encode(None))
@@ -62,8 +67,13 @@ def write(folder, kind, rate=16000, channels=1, seconds=5.01):
 def full_decode(path, kind):
     if kind in FORMATS:
         return sf.read(path, dtype="float32", always_2d=True)[0]
-    with av.open(str(path)) as file:
-        return np.concatenate([frame.to_ndarray().T for frame in file.decode(audio=0)])
+    # An M4A keeps the padding of its last frame, and loses the encoder's first frame.
+    is_m4a = kind.endswith("m4a")
+    with av.open(str(path), options={"ignore_editlist": "1"} if is_m4a else {}) as file:
+        if is_m4a:
+            file.streams.audio[0].codec_context.options = {"flags2": "+skip_manual"}
+        frames = [frame.to_ndarray().T for frame in file.decode(audio=0)]
+    return np.concatenate(frames[is_m4a:])
 
 
 @pytest.mark.parametrize("kind", [*FORMATS, *FFMPEG_FORMATS])
@@ -89,6 +99,57 @@ def test_spans_are_slices_of_a_full_decode(tmp_path, kind, rate, channels):
             np.testing.assert_allclose(window, expected[start : start + len(window)], atol=5e-6)
         [alone] = read_spans(path, [spans[3]], channel=channel)
         assert np.array_equal(alone, windows[3])
+
+
+@pytest.mark.parametrize("kind", ["mp3", "ogg", "opus", "m4a", "faststart.m4a", "webm"])
+@pytest.mark.parametrize("rate", [16000, 48000])
+def test_a_lossy_window_holds_the_original_samples_of_its_time(tmp_path, kind, rate):
+    path = write(tmp_path, kind, rate, seconds=5)
+    original = signal(16000, 1, 5)[:, 0]
+    spans = [(0, 1), (2.3125, 1), (4, 1)]
+    for (start_s, _), window in zip(spans, read_spans(path, spans), strict=True):
+        expected = original[round(start_s * 16000) :][:16000]
+        assert correlate(window, expected).argmax() == 15999
+        assert np.std(window - expected) < 0.15 * expected.std()
+    frames = -(-5 * rate // 1024) * 1024 if kind.endswith("m4a") else 5 * rate
+    assert probe(path).duration_s == frames / rate
+
+
+@pytest.mark.parametrize(("name", "frames"), [("mp3", 4000), ("mov", 4096), ("matroska", 4000)])
+def test_files_of_an_earlier_ffmpeg_keep_their_length(tmp_path, name, frames):
+    """These are the lengths in stores of 0.1.0, whose windows may reach to the end."""
+    path = tmp_path / "known"
+    path.write_bytes(timing.known_files()[name])
+    assert probe(path).duration_s == frames / 16000
+    [window] = read_spans(path, [(0, frames / 16000)])
+    assert correlate(window, timing.known_sound()).argmax() == 3999
+
+
+@pytest.mark.parametrize("kind", ["mp3", "m4a", "webm"])
+@pytest.mark.parametrize(("shift", "word"), [(529, "late"), (-529, "early")])
+def test_a_decoder_that_shifts_the_audio_is_refused(tmp_path, monkeypatch, kind, shift, word):
+    def shifted(audio, decode=decoders.Ffmpeg.decode):
+        yield np.roll(np.concatenate(list(decode(audio))), shift, axis=0)
+
+    path = write(tmp_path, kind)
+    monkeypatch.setattr(decoders.Ffmpeg, "decode", shifted)
+    decoders._check_timing.cache_clear()
+    for read in (probe, lambda path: list(read_spans(path, [(0, 1)]))):
+        with pytest.raises(EvalstoreError, match=f"PyAV {av.__version__}.* ms {word}") as caught:
+            read(path)
+        # That would be stored as a fault of the file.
+        assert not isinstance(caught.value, AudioError)
+
+
+@pytest.mark.parametrize("kind", ["mp3", "m4a", "webm"])
+def test_tags_that_are_not_utf8_are_harmless(tmp_path, kind):
+    path = write(tmp_path, kind)
+    expected, data, title = probe(path).duration_s, path.read_bytes(), "노래".encode("cp949")
+    # FFmpeg names itself in a tag of the other two.
+    tagged = data + b"TAG" + title.ljust(125, b"\0") if kind == "mp3" else data
+    path.write_bytes(tagged.replace(b"Lavf", title))
+    assert title in path.read_bytes()
+    assert probe(path).duration_s == pytest.approx(expected, abs=0.04)
 
 
 def test_six_channels_at_an_odd_rate_reach_another_rate(tmp_path):

@@ -14,7 +14,7 @@ from scipy.signal import correlate, lfilter, welch
 from evalstore.errors import EvalstoreError
 from evalstore.etl.conditions import signals, sources
 from evalstore.etl.conditions.degrading import Degrader
-from evalstore.etl.conditions.recipes import parse, parse_all
+from evalstore.etl.conditions.recipes import _MP3_KBPS, parse, parse_all
 
 RATE = 16000
 TIME = np.arange(2 * RATE) / RATE
@@ -104,7 +104,8 @@ def test_g711_gives_about_38_db_at_any_level(law, level):
 def test_a_codec_keeps_to_its_bit_rate_and_loses_less_at_a_higher_one(kind, low, high):
     long = np.tile(VOICE, 5)
     for kbps in (low, high):
-        assert len(signals.encoded(long, kind, kbps)) * 8 / 10e3 == pytest.approx(kbps, rel=0.25)
+        size = sum(packet.size for packet in signals.encoded(long, kind, kbps)[1])
+        assert size * 8 / 10e3 == pytest.approx(kbps, rel=0.25)
     poor, good = (decibels(VOICE, degrade(f"{kind}:{k}") - VOICE) for k in (low, high))
     assert 0 < poor < good - 3 < 40
 
@@ -151,6 +152,38 @@ def test_length_and_timing_are_kept(text, count):
     degraded = degrade(text, VOICE[:count])
     assert (degraded.shape, degraded.dtype) == ((count,), np.float32)
     assert abs(correlate(degraded, VOICE[:count]).argmax() - (count - 1)) <= 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "rates", "slack"), [("opus", range(6, 129), 2), ("mp3", _MP3_KBPS, 0)]
+)
+def test_a_codec_keeps_the_timing_at_every_bit_rate(kind, rates, slack):
+    """Opus at its lowest rates shifts the phase a little."""
+    speech = VOICE[:5000]
+    for kbps in rates:
+        lag = correlate(degrade(f"{kind}:{kbps}", speech), speech).argmax() - (len(speech) - 1)
+        assert abs(lag) <= slack, kbps
+
+
+@pytest.mark.parametrize("count", [160, 576, 4607, 4608, 4609])
+@pytest.mark.parametrize("text", ["mp3:160", "opus:128"])
+def test_a_codec_keeps_the_first_and_last_samples(text, count):
+    tone = TALKERS[1][:count]
+    error = degrade(text, tone) - tone
+    assert min(decibels(tone[part], error[part]) for part in (np.s_[:80], np.s_[-80:])) > 10
+
+
+@pytest.mark.parametrize("kind", ["mp3", "opus"])
+def test_an_encoder_that_misstates_its_delay_is_refused(kind, monkeypatch):
+    def misstated(*arguments, encoded=signals.encoded):
+        encoder, packets = encoded(*arguments)
+        packets[0].pts += 80
+        return encoder, packets
+
+    monkeypatch.setattr(signals, "encoded", misstated)
+    signals._check_timing.cache_clear()
+    with pytest.raises(EvalstoreError, match=f"condition {kind}:32 comes out 5.0 ms late"):
+        degrade(f"{kind}:32")
 
 
 def digest():

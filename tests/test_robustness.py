@@ -223,3 +223,19 @@ def test_sessions_are_compared_where_a_corpus_has_both(store):
         "from speaker_sessions where rule = 'strict' group by all order by all",
     ) == [("other session", 0, 1), ("same session", 1, 0)]
     assert "other session" in store.report("run", format="markdown")
+
+
+@pytest.mark.parametrize(
+    ("av", "is_late"), [("18.1.1", False), ("19.0.1", False), ("19.1.0", True), ("19.2.0", True)]
+)
+def test_late_mp3_twins_of_the_first_release_get_no_new_vectors(store, av, is_late):
+    with_corpus(store)
+    embed(store, plugin(), condition="mp3:32")
+    assert embed(store, plugin(), condition="mp3:32")[0]["embedded"] == 0
+    with store.db.write() as con:
+        con.execute(f"update conditions set versions = 'av {av}, soundfile 0.14.0, soxr 1.1.0'")
+    if is_late:
+        with pytest.raises(EvalstoreError, match=r"33 ms late.*evalstore drop condition mp3:32"):
+            embed(store, plugin(), condition="mp3:32")
+        store.drop("condition", "mp3:32")
+    assert embed(store, plugin(), condition="mp3:32")[0]["embedded"] == PROBES * is_late

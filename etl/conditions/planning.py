@@ -1,6 +1,8 @@
 """Recording a condition, and giving each planned window a degraded twin. Callers hold the lock."""
 
 import json
+import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from hashlib import sha256
@@ -14,6 +16,9 @@ from evalstore.etl.conditions.sources import Source
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import column, fetch, insert
+
+# What 0.1.0 recorded with the releases of PyAV that made its MP3 twins 529 samples late.
+_LATE_MP3 = re.compile(r"av (19\.[1-9]|[2-9]\d)\S+, soundfile \S+, soxr \S+")
 
 
 def heard_speakers(con: Connection, condition: str, speakers: str) -> list[str]:
@@ -47,7 +52,7 @@ def define(con: Connection, recipe: Recipe, of_folder: list[Source]) -> list[Sou
         "seed": recipe.settings["seed"],
         "on_enrolment": recipe.settings["enroll"] == "yes",
         "fingerprint": sha256(json.dumps(identity).encode()).hexdigest(),
-        "versions": ", ".join(f"{name} {version(name)}" for name in ("av", "soundfile", "soxr")),
+        "versions": _versions(recipe),
     }
     known = fetch(con, "from conditions where condition = $name", name=recipe.name)
     if not known:
@@ -60,6 +65,12 @@ def define(con: Connection, recipe: Recipe, of_folder: list[Source]) -> list[Sou
         raise recipe.error(
             "the store has one of that name with other settings or recordings, and their vectors "
             "must not mix. Give this one another name with ,name=NAME."
+        )
+    elif recipe.kind == "mp3" and _LATE_MP3.fullmatch(known[0]["versions"]):
+        raise recipe.error(
+            f"the store's was made by evalstore 0.1.0 with {known[0]['versions']}, where MP3 audio "
+            "came out 33 ms late, and its vectors must not mix with new ones. Remove it with "
+            f"`evalstore drop condition {shlex.quote(recipe.name)}`, then embed again."
         )
     elif known[0]["versions"] != row["versions"] and recipe.kind in ("opus", "mp3"):
         log.warning(
@@ -96,6 +107,12 @@ def plan(
         values,
     )
     return column(con, twins, **values)
+
+
+def _versions(recipe: Recipe) -> str:
+    """For MP3 it ends with a mark, which tells it from the late twins of the same libraries."""
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("av", "soundfile", "soxr"))
+    return f"{libraries}, timing checked" if recipe.kind == "mp3" else libraries
 
 
 def _chosen_before(con: Connection, condition: str) -> list[Source]:

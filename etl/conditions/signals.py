@@ -3,7 +3,9 @@
 import io
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import cache
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -12,6 +14,7 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy.signal import fftconvolve, firwin
 
+from evalstore.etl import timing
 from evalstore.etl.decoders import Samples
 from evalstore.etl.lengths import GRID_RATE as RATE
 
@@ -19,7 +22,8 @@ Signal = NDArray[np.floating]
 
 TELEPHONE_RATE = 8000
 TELEPHONE_BAND_HZ = (300, 3400)
-_CODECS = {"opus": ("libopus", "ogg"), "mp3": ("libmp3lame", "mp3")}
+_ENCODERS = {"opus": "libopus", "mp3": "libmp3lame"}
+_DECODERS = {"opus": "opus", "mp3": "mp3float"}
 _LOWEST_PINK_HZ = 50
 _FIRST_REFLECTION_S = 0.0025
 
@@ -95,30 +99,42 @@ def telephoned(speech: Signal, law: str) -> Signal:
 
 
 def coded(speech: Signal, kind: str, kbps: float) -> Signal:
-    decoded, rate = _decoded(encoded(speech, kind, kbps))
-    return _fitted(decoded, rate, len(speech))
+    """Through a codec and back."""
+    _check_timing(kind, kbps)
+    return _round_trip(speech, kind, kbps)
 
 
-def encoded(speech: Signal, kind: str, kbps: float) -> bytes:
-    """The container records the encoder's delay, which the decoder then takes off."""
+def encoded(speech: Signal, kind: str, kbps: float) -> tuple[Any, list[Any]]:
+    """The encoder and its packets."""
     import av
 
-    codec, container = _CODECS[kind]
-    file = io.BytesIO()
+    encoder: Any = av.CodecContext.create(_ENCODERS[kind], "w")
+    encoder.sample_rate, encoder.layout, encoder.bit_rate = RATE, "mono", round(1000 * kbps)
+    encoder.format, encoder.time_base = encoder.codec.audio_formats[0], Fraction(1, RATE)
     frame = av.AudioFrame.from_ndarray(within_range(speech)[None], format="flt", layout="mono")
     frame.sample_rate, frame.pts = RATE, 0
-    with av.open(file, "w", format=container) as out:
-        stream = out.add_stream(codec, rate=RATE, layout="mono", bit_rate=round(1000 * kbps))
-        out.mux([*stream.encode(frame), *stream.encode(None)])
-    return file.getvalue()
+    return encoder, [*encoder.encode(frame), *encoder.encode(None)]
 
 
-def _decoded(data: bytes) -> tuple[Signal, int]:
+def _round_trip(speech: Signal, kind: str, kbps: float) -> Signal:
+    """No file lies between: FFmpeg 9.1 writes a wrong delay into an MP3 of this rate."""
     import av
 
-    with av.open(io.BytesIO(data)) as file:
-        frames = list(file.decode(audio=0))
-    return np.concatenate([frame.to_ndarray()[0] for frame in frames]), frames[0].sample_rate
+    encoder, packets = encoded(speech, kind, kbps)
+    decoder: Any = av.CodecContext.create(_DECODERS[kind], "r")
+    decoder.extradata, decoder.options = encoder.extradata, {"flags2": "+skip_manual"}
+    frames = [frame for packet in (*packets, None) for frame in decoder.decode(packet)]
+    decoded = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+    # The speech begins at time 0, so the first packet's time is minus the codec's delay.
+    rate = frames[0].sample_rate
+    start, count = -packets[0].pts * rate // RATE, len(speech) * rate // RATE
+    return _fitted(decoded[start : start + count], rate, len(speech))
+
+
+@cache
+def _check_timing(kind: str, kbps: float) -> None:
+    heard = _round_trip(timing.known_sound(), kind, kbps)
+    timing.require_in_time(heard, RATE, f"the condition {kind}:{kbps:g}")
 
 
 def _fitted(signal: Signal, rate: int, count: int) -> Signal:
