@@ -6,6 +6,8 @@ from evalstore.errors import EvalstoreError
 
 WHOLE = 0.0
 DEFAULT_SECONDS = (2.0, 4.0, 8.0)
+# Tried in this order where the segments are too short for any of the default lengths.
+SHORTER_SECONDS = tuple(tenths / 10 for tenths in range(19, 4, -1))
 
 # A run needs one for each role in a split.
 MIN_SPEAKERS = 6
@@ -29,6 +31,19 @@ def parse_seconds(values: float | str | Iterable[float | str]) -> list[float]:
 def describe(seconds: float) -> str:
     """A length as it stands in a sentence."""
     return "whole segments" if seconds == WHOLE else f"{seconds:g} s"
+
+
+def shortest_of(lengths: Iterable[float]) -> float:
+    """The length that decides the counts. It is whole segments only if there is no other."""
+    return min(set(lengths) - {WHOLE}, default=WHOLE)
+
+
+def too_short(lengths: Iterable[float]) -> str:
+    """Why embed takes these lengths and not the default ones."""
+    return (
+        f"Too few speakers have enough windows of {describe(DEFAULT_SECONDS[0])}, so embed takes "
+        f"{' and '.join(map(describe, lengths))}."
+    )
 
 
 def _length(value: float | str) -> float:

@@ -2,12 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.candidates import Candidates, Integers
-from evalstore.etl.lengths import DEFAULT_SECONDS, MIN_SPEAKERS, WHOLE, describe, parse_seconds
+from evalstore.etl.lengths import (
+    DEFAULT_SECONDS,
+    MIN_SPEAKERS,
+    SHORTER_SECONDS,
+    WHOLE,
+    describe,
+    parse_seconds,
+    shortest_of,
+    too_short,
+)
 from evalstore.etl.plans import Counts, stored_plans, write_plan
 from evalstore.options import at_least
 from evalstore.schema.connections import Connection
@@ -40,14 +50,18 @@ def plan_windows(
     """Fill ``windows``, ``plans`` and ``planned_windows``, inside a write transaction.
 
     With no ``seconds``, the lengths are those already planned and the default ones that nearly
-    all usable speakers can fill. Counts that are not given are those given earlier, else defaults.
+    all usable speakers can fill; or, where the segments are too short for those, one that fits.
+    Counts that are not given are those given earlier, else defaults.
     """
     at_least(1, enroll=n_enroll, probes=n_probes)
     pool = Pool(con, with_audio(con, corpora))
-    lengths = (
-        sorted({*DEFAULT_SECONDS, *pool.planned}) if seconds is None else parse_seconds(seconds)
-    )
-    shortest = min({*lengths, *pool.planned} - {WHOLE}, default=WHOLE)
+    short: list[float] = []
+    if seconds is None:
+        short = pool.short_lengths(n_enroll, n_probes)
+        lengths = short or sorted({*DEFAULT_SECONDS, *pool.planned})
+    else:
+        lengths = parse_seconds(seconds)
+    shortest = shortest_of(short or [*lengths, *pool.planned])
     no_options = seconds is None and n_enroll is None and n_probes is None
     counts = {
         length: (no_options and pool.settled(length))
@@ -55,10 +69,11 @@ def plan_windows(
         for length in lengths
     }
     filled = {length: pool.filled(length, counts[length].total) for length in lengths}
+    notes: list[str] = []
     if seconds is None:
         lengths, notes = _default_lengths(pool, counts, filled, shortest)
-    else:
-        notes = []
+    if short:
+        notes.insert(0, f"{too_short(lengths)} Choose another length with --seconds.")
     for length in lengths:
         if not filled[length]:
             raise _unfilled(pool, length, counts[length])
@@ -120,6 +135,29 @@ class Pool:
     def filled(self, seconds: float, windows: int) -> int:
         """How many speakers have room for that many windows."""
         return int((self.room(seconds) >= windows).sum())
+
+    def short_lengths(self, n_enroll: int | None, n_probes: int | None) -> list[float]:
+        """What to take in place of the default lengths, if the segments are too short for those.
+
+        They are too short if the first default length loses more than half of the speakers who
+        have enough segments, or leaves too few for a run where a shorter one would not.
+        """
+        windows = self.counts(WHOLE, WHOLE, n_enroll, n_probes).total
+        fewest = min(windows, 1 + _FEWEST_PROBES)
+        whole = self.filled(WHOLE, fewest)
+        can_run = max(whole, self.filled(SHORTER_SECONDS[-1], fewest)) >= MIN_SPEAKERS
+        least = MIN_SPEAKERS if can_run else 1
+        if self.filled(DEFAULT_SECONDS[0], fewest) >= max(whole / 2, least):
+            return []
+        # Models are compared on the same windows, so a length that was planned stays.
+        planned = [s for s in sorted(self.planned) if self.filled(s, fewest) >= least]
+        if planned:
+            return [] if DEFAULT_SECONDS[0] in planned else planned
+        # Where speakers have too few segments, each segment has to give several windows.
+        possible = self.filled(WHOLE if whole >= least else SHORTER_SECONDS[-1], windows)
+        needed = max(possible * _LONGER_LENGTH_PERCENT / 100, min(possible, least), 1)
+        fitting = (s for s in (*SHORTER_SECONDS, WHOLE) if self.filled(s, windows) >= needed)
+        return list(islice(fitting, 1))
 
     def settled(self, seconds: float) -> Counts | None:
         """The stored counts of a length, if they were made for these very segments."""

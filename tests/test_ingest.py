@@ -273,6 +273,32 @@ def test_real_speech_fills_the_published_counts(store, shared_data):
         assert plan_windows(con, ["speech"]).speakers == {2: 195}
 
 
+def test_real_one_second_clips_are_planned_at_one_second(store, shared_data):
+    """The source's own counts: 1,181 speakers, of whom 629 have five clips."""
+    summary = store.ingest(shared_data / "crowd/manifest.csv")
+    assert (summary.speakers, summary.n_enroll + summary.n_probes) == (1181, 5)
+    assert summary.fillable == {1: 629}
+
+
+@pytest.mark.parametrize(("seconds", "length"), [(0.7, "0.7 s"), (0.4, "whole segments")])
+def test_short_clips_reach_a_report_with_no_options(store, cli, tmp_path, seconds, length):
+    names = [f"s{speaker}/{clip}.wav" for speaker in range(12) for clip in range(6)]
+    said = cli("ingest", clips(tmp_path / "words", *names, seconds=seconds)).output
+    assert f"embed takes {length}." in said
+    assert f"4 enrolment and 2 probe windows: 12 at {length}." in said
+    for model in ("mfcc", "ltas"):
+        assert f"embed takes {length}." in cli("embed", model, "--costs", "never").output
+    assert rows(store, "distinct seconds", "windows") == [(seconds,)]
+    assert rows(store, "model, count(*)", "embeddings group by all") == [("ltas", 72), ("mfcc", 72)]
+    cli("report")
+    assert rows(store, "distinct model", "open_set_summary") == [("ltas",), ("mfcc",)]
+
+
+def test_a_corpus_that_fills_no_length_is_told_so(cli, tmp_path):
+    said = cli("ingest", clips(tmp_path / "words", "a/1.wav", "b/1.wav")).output
+    assert "No speaker has audio for 1 enrolment and 2 probe windows" in said
+
+
 def test_labels_are_not_lost_to_a_forgotten_option_or_manifest(store, tmp_path, caplog):
     folder = clips(tmp_path / "calls", "a/1.wav", "b/2.wav")
     manifest = saved(

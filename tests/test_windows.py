@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalstore import EvalstoreError
-from evalstore.etl.lengths import WHOLE, parse_seconds
+from evalstore.etl.lengths import WHOLE, describe, parse_seconds
 from evalstore.etl.windows import Pool, plan_windows
 from evalstore.schema.connections import memory_connection
 from evalstore.schema.relations import tables
@@ -198,3 +198,63 @@ def test_lengths_are_parsed():
 def test_bad_lengths_are_refused(value):
     with pytest.raises(EvalstoreError, match="--seconds"):
         parse_seconds(value)
+
+
+def clipped(n_speakers, *durations, name="s"):
+    """Speakers who each have a clip of every duration."""
+    return [
+        segment(f"{name}{i}", f"{name}{i}-{j}", duration)
+        for i in range(n_speakers)
+        for j, duration in enumerate(durations)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (clipped(8, *[1] * 14), {1: 8}),
+        (clipped(8, *[1.5] * 3), {1.5: 8}),
+        (clipped(8, *[0.7] * 5), {0.7: 8}),
+        (clipped(2, *[0.99] * 5), {0.9: 2}),
+        (clipped(8, *[0.3] * 5), {WHOLE: 8}),
+        (clipped(8, *[1.9] * 3, *[0.8] * 11), {0.8: 8}),
+        (clipped(8, 5), {1.6: 8}),
+        (clipped(30, *[1] * 14) + clipped(7, *[9] * 14, name="long"), {1: 37}),
+        (clipped(30, *[0.3] * 14) + clipped(7, *[9] * 14, name="long"), {WHOLE: 37}),
+        (clipped(4, *[1] * 14) + clipped(4, *[2] * 14, name="long"), {1: 8}),
+        (clipped(8, *[1] * 3) + clipped(30, 1, name="once"), {1: 8}),
+    ],
+)
+def test_short_clips_get_a_length_that_fits_and_keep_it(rows, expected):
+    with holding(rows) as con:
+        plan = plan_windows(con, ["c"])
+        assert plan.speakers == expected
+        assert f"embed takes {describe(*expected)}." in " ".join(plan.notes)
+        before = planned(con)
+        assert plan_windows(con, ["c"]) == plan
+        assert planned(con) == before
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (clipped(7, *[1] * 14) + clipped(8, *[2] * 14, name="long"), {}),
+        (clipped(8, *[3] * 14) + clipped(30, 3, name="once"), {}),
+        (clipped(8, 4), {"n_enroll": 1, "n_probes": 1}),
+    ],
+)
+def test_two_seconds_stay_where_the_clips_are_long_enough(rows, options):
+    with holding(rows) as con:
+        assert plan_windows(con, ["c"], **options).speakers == {2: 8}
+
+
+@pytest.mark.parametrize("seconds", [0.5, 2, WHOLE])
+def test_a_length_given_for_short_clips_is_the_default_afterwards(seconds):
+    with holding(clipped(30, *[1] * 14) + clipped(7, *[2] * 14, name="long")) as con:
+        plan_windows(con, ["c"], [seconds])
+        assert plan_windows(con, ["c"]).seconds == (seconds,)
+
+
+def test_too_little_audio_for_any_length_is_refused():
+    with holding(clipped(8, 1)) as con, pytest.raises(EvalstoreError, match="add audio"):
+        plan_windows(con, ["c"])

@@ -9,7 +9,7 @@ import pyarrow as pa
 from evalstore.errors import EvalstoreError
 from evalstore.etl.corpora.segments import Checked, Segment
 from evalstore.etl.faults import counted, printable
-from evalstore.etl.lengths import DEFAULT_SECONDS
+from evalstore.etl.lengths import DEFAULT_SECONDS, shortest_of
 from evalstore.etl.names import default_name
 from evalstore.etl.plans import follow_segments
 from evalstore.etl.probe import Recording
@@ -41,7 +41,7 @@ class IngestSummary:
     duration_s: float
     n_enroll: int
     n_probes: int
-    fillable: dict[float, int]  # For each default length, the speakers who fill those counts.
+    fillable: dict[float, int]  # By length that embed would try, the speakers who fill those.
     skipped: int
     added: int
     removed: int
@@ -208,12 +208,14 @@ def _summary(
         name=name,
     )
     pool = Pool(con, [name])
-    counts = pool.counts(DEFAULT_SECONDS[0], DEFAULT_SECONDS[0], None, None)
+    lengths = pool.short_lengths(None, None) or DEFAULT_SECONDS
+    shortest = shortest_of(lengths)
+    counts = pool.counts(shortest, shortest, None, None)
     return IngestSummary(
         corpus=name,
         n_enroll=counts.n_enroll,
         n_probes=counts.n_probes,
-        fillable={seconds: pool.filled(seconds, counts.total) for seconds in DEFAULT_SECONDS},
+        fillable={seconds: pool.filled(seconds, counts.total) for seconds in lengths},
         is_new=is_new,
         changed=changed,
         **(totals | changes),

@@ -14,7 +14,8 @@ from evalstore.store import Store
 @list_option("--corpus", help="The corpora to embed. Default: all.")
 @list_option(
     "--seconds",
-    help="Window lengths, or whole. Default: 2,4,8, as far as the speakers can fill them.",
+    help="Window lengths, or whole. Default: 2,4,8, as far as the speakers can fill them; for "
+    "shorter clips, a length that fits.",
 )
 @click.option("--enroll", type=int, help="Enrolment windows per speaker. Default: 4.")
 @click.option("--probes", type=int, help="Probe windows per speaker. Default: 10.")

@@ -9,6 +9,7 @@ import click
 
 from evalstore.commands.shared import with_store
 from evalstore.etl.faults import counted
+from evalstore.etl.lengths import DEFAULT_SECONDS, describe, too_short
 from evalstore.reports.escaping import plain
 from evalstore.store import Store
 from evalstore.verbs.ingest import KINDS
@@ -107,6 +108,11 @@ def summary_lines(found: IngestSummary) -> Iterator[str]:
         )
     if found.skipped:
         yield f"Skipped {counted(found.skipped, 'bad row')}: evalstore sql 'from skipped_rows'"
-    fill = ", ".join(f"{count:,} at {seconds:g} s" for seconds, count in found.fillable.items())
     windows = f"{found.n_enroll} enrolment and {found.n_probes} probe windows"
+    if not any(found.fillable.values()):
+        yield f"No speaker has audio for {windows}, which an open-set run needs."
+        return
+    if DEFAULT_SECONDS[0] not in found.fillable:
+        yield too_short(found.fillable)
+    fill = ", ".join(f"{n:,} at {describe(seconds)}" for seconds, n in found.fillable.items())
     yield f"Speakers who can fill {windows}: {fill}."
