@@ -15,9 +15,9 @@ def remove(
 ) -> list[str]:
     """Delete the thing, and return the runs that went with it. ``trials`` narrows scores."""
     affected = affected_runs(con, kind, name, with_runs=with_runs, trials=trials)
+    key, match, values = _rows_of(con, kind, name, trials)
     for run in affected:
         runs.delete(con, run)
-    key, match, values = _rows_of(con, kind, name, trials)
     windows = [table for table in ("windows", "degraded_windows") if table in tables_with(key)]
     for table in (*vector_tables(con), "embedding_failures"):
         for source in windows:
