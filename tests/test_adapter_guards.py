@@ -85,6 +85,27 @@ def test_a_checkpoint_cannot_run_code(build, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_the_format_before_torch_1_6_is_read_whole_and_runs_no_code(tmp_path):
+    import torch
+
+    from evalstore.embed.adapters.torch_weights import read_checkpoint
+
+    file, spec, grid = tmp_path / "old.pt", parse("ge2e"), torch.rand(4, 6)
+    kinds = (torch.half, torch.bfloat16, torch.double, torch.long, torch.uint8, torch.bool)
+    state = {str(kind): (9 * grid).to(kind) for kind in kinds}
+    state |= {"view": grid.T[1:, ::2], "whole": torch.nn.Parameter(grid), "none": torch.empty(0)}
+    state |= {"step": 7, "layer": torch.nn.BatchNorm1d(3).state_dict()}
+    torch.save(state, file, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_checkpoint(spec, file), state, rtol=0, atol=0)
+    file.write_bytes(file.read_bytes()[:-1])
+    with pytest.raises(EvalstoreError, match="cut short"):
+        load(f"old=resemblyzer:{file}")
+    torch.save(MakesFolder(tmp_path / "ran"), file, _use_new_zipfile_serialization=False)
+    with pytest.raises(EvalstoreError, match="other than tensors"):
+        read_checkpoint(spec, file)
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.mark.parametrize(
     "tag", ["!apply:os.mkdir", "!new:pathlib.Path", "!new:speechbrain.utils.fetching.pathlib.Path"]
 )

@@ -7,12 +7,15 @@ from typing import Any
 
 import torch
 
+from evalstore.embed.adapters import torch_legacy
 from evalstore.embed.spec import Spec
 
 
 def read_checkpoint(spec: Spec, file: Path) -> Any:
     """Tensors and plain data alone: unpickling anything else could run the file's own code."""
     try:
+        if torch_legacy.has_format(file):
+            return torch_legacy.read(file)
         return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise spec.error(
