@@ -59,12 +59,12 @@ def titanet(folder):
     import checkpoints
     import torch
 
-    from evalstore.embed.adapters.nemo import _model_class
+    from evalstore.embed.adapters.nemo import model_class
 
-    model_class, spec = _model_class(), checkpoints.titanet(folder, 1024)
+    nemo, spec = model_class(), checkpoints.titanet(folder, 1024)
 
     def load(device):
-        model = model_class.restore_from(parse(spec).source, map_location=device).eval()
+        model = nemo.restore_from(parse(spec).source, map_location=device).eval()
 
         def bare(audio):
             lengths = torch.full((len(audio),), audio.shape[1], device=device)

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from itertools import groupby, islice
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,16 +15,18 @@ from evalstore.embed import cluster_worker
 from evalstore.embed.batching import Batcher
 from evalstore.embed.cluster_worker import Order
 from evalstore.embed.decoding import Degraders, StaleAudio, Window
+from evalstore.embed.faults import summary
 from evalstore.embed.feeding import audio_s_for
 from evalstore.embed.hardware import CORES
-from evalstore.embed.model import summary
-from evalstore.embed.sources import NETWORK_WAIT_S
+from evalstore.embed.packages import Needs
 from evalstore.errors import EvalstoreError
 
 # Seconds of audio in a task: a few seconds of work, which is all that a killed worker loses.
 _TASK_S = {"CPU": 120.0, "GPU": 2400.0}
 _TASKS_PER_WORKER = 3
 _RETRIES = 3
+_CONNECTING_S = 10.0
+_NEEDS = Needs({"ray": "ray"}, "ray")
 _AGAIN = "What was embedded is saved; mend the cause and run the same command again."
 
 
@@ -104,8 +105,7 @@ class Cluster:
 
 def check(address: bool | str, device: str | None) -> None:
     """Refuse a request that cannot work, before anything slow is done."""
-    if not find_spec("ray"):
-        raise EvalstoreError("--ray needs Ray. Run: pip install 'evalstore[ray]'")
+    _NEEDS.require("--ray")
     if device not in (None, "auto", "cpu", "cuda"):
         raise EvalstoreError(
             f"Ray chooses among the GPUs, so --device is cpu or cuda, not {device}."
@@ -122,7 +122,7 @@ def check(address: bool | str, device: str | None) -> None:
         ) from error
     try:
         # Ray itself would keep trying for many minutes.
-        socket.create_connection((parts.hostname, parts.port), NETWORK_WAIT_S).close()
+        socket.create_connection((parts.hostname, parts.port), _CONNECTING_S).close()
     except OSError as error:
         raise EvalstoreError(
             f"No Ray cluster answers at {address} ({error}). Check it with `ray status`."
@@ -140,7 +140,8 @@ def connect(address: bool | str, device: str | None) -> Iterator[Cluster | None]
     if address == "local":
         # On every system, this keeps Ray's open ports on loopback. It is read on import.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    import ray
+    with _NEEDS.importing("--ray"):
+        import ray
 
     ours = not ray.is_initialized()
     try:
@@ -157,7 +158,10 @@ def connect(address: bool | str, device: str | None) -> Iterator[Cluster | None]
 
 def _start(ray: Any, address: str) -> None:
     try:
-        ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
+        with _NEEDS.importing("--ray"):
+            ray.init(
+                address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
+            )
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise EvalstoreError(
             f"Ray cannot use the cluster {address} ({summary(error)}). Check it with `ray status`."

@@ -5,15 +5,17 @@ import json
 import re
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import AbstractContextManager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module, metadata
+from importlib import import_module
 
 import numpy as np
 
 from evalstore.embed.encoder import Encoder, Floats
+from evalstore.embed.faults import summary
 from evalstore.embed.hardware import check_device
+from evalstore.embed.packages import not_installed, versions
 from evalstore.embed.registry import TOOLKITS, install_command
 from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError
@@ -75,11 +77,7 @@ class Model:
     def versions(self) -> str:
         names = ["evalstore", "numpy", "soundfile", "soxr", "av", "onnxruntime-gpu"]
         names += ["openvino"] if self.encoder.portable else []
-        found = []
-        for name in sorted({*names, *TOOLKITS[self.spec.toolkit].packages.values()}):
-            with suppress(metadata.PackageNotFoundError):
-                found.append(f"{name} {metadata.version(name)}")
-        return ", ".join(found)
+        return ", ".join(versions([*names, *TOOLKITS[self.spec.toolkit].needs.packages.values()]))
 
     @cached_property
     def made_by(self) -> dict[str, str]:
@@ -103,7 +101,7 @@ class Model:
 def load_all(specs: Sequence[Spec], device: str | None = None) -> list[Model]:
     """Load models, after naming every missing extra: a toolkit can take its time to import."""
     missing = [
-        f"Model {spec.name!r} needs packages that are not installed. Run: {command}"
+        not_installed(f"Model {spec.name!r}", command)
         for spec in specs
         if (command := install_command(spec.toolkit, spec.source))
     ]
@@ -116,15 +114,11 @@ def open_encoder(spec: Spec, device: str | None) -> Encoder:
     device = check_device(device)
     try:
         # Toolkits print as they load, and stdout is for results.
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), _importing(spec):
             adapter = import_module(f"evalstore.embed.adapters.{TOOLKITS[spec.toolkit].adapter}")
             encoder: Encoder = adapter.load(spec, device)
     except EvalstoreError:
         raise
-    except ImportError as error:
-        raise spec.error(
-            f"a package that it needs does not import ({summary(error)}). Install or repair it."
-        ) from error
     except Exception as error:  # A foreign file can trip a toolkit in any way.
         remedy = f"Check that it is complete and in {spec.toolkit}'s format."
         if is_out_of_memory(error):
@@ -185,14 +179,13 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
-def summary(error: BaseException) -> str:
-    """A toolkit's error on one short line."""
-    text = " ".join(str(error).split())
-    return f"{type(error).__name__}: {text[:240]}{'...' if len(text) > 240 else ''}"
+def _importing(spec: Spec) -> AbstractContextManager[None]:
+    return TOOLKITS[spec.toolkit].needs.importing(f"Model {spec.name!r}")
 
 
 def _call(spec: Spec, embed: Callable[[Floats], object], windows: Floats) -> Floats:
-    vectors = np.array(embed(windows), np.float32)
+    with _importing(spec):
+        vectors = np.array(embed(windows), np.float32)
     if vectors.ndim != 2 or len(vectors) != len(windows):
         raise spec.error(
             f"it returns shape {vectors.shape} for a batch of {len(windows)}. "

@@ -5,19 +5,22 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from evalstore.embed import graph_cache
 from evalstore.embed.encoder import Floats
+from evalstore.embed.faults import summary
 from evalstore.embed.hardware import cores
-from evalstore.embed.model import CHECK_S, PARITY, ROUNDING, Model, check_signals, close, summary
+from evalstore.embed.model import CHECK_S, PARITY, ROUNDING, Model, check_signals, close
+from evalstore.embed.packages import Needs
 from evalstore.embed.workers import LONGEST_S, side_by_side
+from evalstore.errors import EvalstoreError
 from evalstore.progress import log
 
 RUNTIME = "openvino"
+_NEEDS = Needs({"openvino": "openvino"})
 # The saving grows with the network, and so does one part of the set-up; the other part is fixed.
 # Measured on TitaNet and x-vector, which gain the least.
 _REPAID_S, _REPAID_PARAMETER_S = 100.0, 3e9
@@ -42,7 +45,6 @@ def repays(model: Model, audio_s: float) -> bool:
         model.encoder.portable is not None
         and model.spec.precision in _HINTS
         and audio_s >= repaid_s(model.encoder.n_parameters or 1) * cores()
-        and find_spec("openvino") is not None
     )
 
 
@@ -66,9 +68,13 @@ class Optimised:
         """``vectors`` are the toolkit's for the job's own ``windows``. One miss ends its use."""
         model = self._model
         try:
-            if self._requests is None:
-                self._open()
-            self._compare(windows, vectors)
+            with _NEEDS.importing("OpenVINO"):
+                if self._requests is None:
+                    self._open()
+                self._compare(windows, vectors)
+        except EvalstoreError as error:
+            self._refused = True
+            log.info("%s stays on %s. %s", model.name, model.encoder.runtime, error)
         except Exception as error:  # The exporter and the compiler each refuse in many ways.
             self._refused = True
             log.info(
@@ -87,6 +93,8 @@ class Optimised:
         return not self._refused and bool(suitable_s([seconds]))
 
     def _open(self) -> None:
+        _NEEDS.require("OpenVINO")
+        _core()  # If it does not import, no time goes into an export.
         model = self._model
         key = hashlib.sha256(f"{model.fingerprint} {model.versions}".encode()).hexdigest()[:32]
         if cached := graph_cache.read(key):

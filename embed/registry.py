@@ -5,19 +5,20 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 
+from evalstore.embed.packages import Needs
+
 
 @dataclass(frozen=True)
 class Toolkit:
-    """A checkpoint format. ``packages`` maps each import that it needs to its distribution."""
+    """A checkpoint format."""
 
     adapter: str
-    packages: Mapping[str, str]
-    extra: str | None = None
+    needs: Needs
     options: tuple[str, ...] = ()
 
     @property
     def has_precisions(self) -> bool:
-        return "torch" in self.packages
+        return "torch" in self.needs.packages
 
 
 @dataclass(frozen=True)
@@ -35,29 +36,29 @@ class Published:
 _KALDI = {"kaldi_native_fbank": "kaldi-native-fbank"}
 _TORCH = {"torch": "torch"}
 _TORCHAUDIO = _TORCH | {"torchaudio": "torchaudio"}
-_TRANSFORMERS = _TORCH | {"transformers": "transformers"}
+_REDIMNET = Needs(_TORCHAUDIO, "redimnet")
+_TRANSFORMERS = Needs(_TORCH | {"transformers": "transformers"}, "transformers")
 _HUB_FILE = ("revision", "file")
 
 TOOLKITS = {
-    "builtin": Toolkit("baselines", _KALDI),
+    "builtin": Toolkit("baselines", Needs(_KALDI)),
     "onnx": Toolkit(
         "onnx",
-        _KALDI | {"onnxruntime": "onnxruntime", "onnx": "onnx"},
-        None,
+        Needs(_KALDI | {"onnxruntime": "onnxruntime", "onnx": "onnx"}),
         (*_HUB_FILE, "window", "scale", "mels", "cmn", "rate", "output"),
     ),
-    "resemblyzer": Toolkit("ge2e", _TORCH | _KALDI, "ge2e", _HUB_FILE),
-    "nemo": Toolkit("nemo", _TORCH | {"nemo": "nemo-toolkit"}, "nemo", _HUB_FILE),
+    "resemblyzer": Toolkit("ge2e", Needs(_TORCH | _KALDI, "ge2e"), _HUB_FILE),
+    "nemo": Toolkit("nemo", Needs(_TORCH | {"nemo": "nemo-toolkit"}, "nemo"), _HUB_FILE),
     "speechbrain": Toolkit(
-        "speechbrain", _TORCHAUDIO | {"speechbrain": "speechbrain"}, "speechbrain", ("revision",)
+        "speechbrain",
+        Needs(_TORCHAUDIO | {"speechbrain": "speechbrain"}, "speechbrain"),
+        ("revision",),
     ),
-    "redimnet": Toolkit("redimnet", _TORCHAUDIO, "redimnet", (*_HUB_FILE, "code")),
-    "redimnet2": Toolkit("redimnet", _TORCHAUDIO, "redimnet", (*_HUB_FILE, "code")),
-    "transformers": Toolkit(
-        "transformers", _TRANSFORMERS, "transformers", ("revision", "layer", "pooling")
-    ),
-    "w2v-bert-sv": Toolkit("w2v_bert_sv", _TRANSFORMERS, "transformers", (*_HUB_FILE, "encoder")),
-    "python": Toolkit("plugin", {}),
+    "redimnet": Toolkit("redimnet", _REDIMNET, (*_HUB_FILE, "code")),
+    "redimnet2": Toolkit("redimnet", _REDIMNET, (*_HUB_FILE, "code")),
+    "transformers": Toolkit("transformers", _TRANSFORMERS, ("revision", "layer", "pooling")),
+    "w2v-bert-sv": Toolkit("w2v_bert_sv", _TRANSFORMERS, (*_HUB_FILE, "encoder")),
+    "python": Toolkit("plugin", Needs({})),
 }
 
 _VOXCELEB = ("VoxCeleb1", "VoxCeleb2")
@@ -120,12 +121,8 @@ def plugins() -> dict[str, str]:
 
 def install_command(toolkit: str, source: str) -> str | None:
     """What must be run before a model can load, or None where all is there."""
-    needs = TOOLKITS[toolkit]
-    commands = []
-    if not all(map(find_spec, needs.packages)):
-        extra = f"[{needs.extra}]" if needs.extra else ""
-        commands.append(f"pip install 'evalstore{extra}'")
+    commands = [TOOLKITS[toolkit].needs.install_command()]
     # Only its weights file is read, and one of its dependencies would need a C compiler.
     if source == PUBLISHED["ge2e"].source and not find_spec("resemblyzer"):
         commands.append("pip install --no-deps Resemblyzer")
-    return " && ".join(commands) or None
+    return " && ".join(filter(None, commands)) or None

@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
+from evalstore.embed import downloads
+from evalstore.embed.faults import summary
 from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError
-
-NETWORK_WAIT_S = 5.0
+from evalstore.progress import log
 
 # Each choice is a set of file patterns, the weights first. The first choice on offer is fetched.
 Choices = Sequence[Sequence[str]]
@@ -79,27 +81,39 @@ def _no_weights(spec: Spec, source: str, choices: Choices) -> EvalstoreError:
 
 
 def _from_hub(spec: Spec, repo: str, revision: str | None, choices: Choices, copy: str) -> Path:
-    from huggingface_hub import HfApi, constants, snapshot_download
+    from huggingface_hub import constants
 
     # The environment variable comes too late where the caller imported the library first.
     constants.HF_HUB_DISABLE_TELEMETRY = True
     cached = _from_cache(repo, revision, choices)
     if cached and re.fullmatch("[0-9a-f]{40}", revision or ""):
         return cached
+    fetch = partial(_download, repo, revision, choices)
     try:
-        # The download functions wait and retry for minutes, so ask first with a short timeout.
-        info = HfApi().model_info(repo, revision=revision, timeout=NETWORK_WAIT_S)
+        folder = fetch() if cached else downloads.retried(repo, fetch)
+    except Exception as error:  # The hub's HTTP library, and so its errors, vary by release.
+        cause = downloads.cause(error) or summary(error)
+        if not cached:
+            raise unreachable(spec, repo, cause, copy) from error
+        if not constants.HF_HUB_OFFLINE:
+            log.info("%s comes from the cache, as %s.", repo, cause)
+        return cached
+    if not folder:
+        raise _no_weights(spec, repo, choices)
+    return folder
+
+
+def _download(repo: str, revision: str | None, choices: Choices) -> Path | None:
+    from huggingface_hub import HfApi, snapshot_download
+
+    with downloads.hub_timeouts():
         # Even at the same revision, the cache may hold only some of the files.
+        info = HfApi().model_info(repo, revision=revision)
         names = [file.rfilename for file in info.siblings or []]
         for patterns in choices:
             if any(fnmatch(name, patterns[0]) for name in names):
-                folder = snapshot_download(repo, revision=revision, allow_patterns=[*patterns])
-                return Path(folder)
-    except Exception as error:  # The hub's HTTP library, and so its errors, vary by release.
-        if cached:
-            return cached
-        raise unreachable(spec, repo, _cause(error), copy) from error
-    raise _no_weights(spec, repo, choices)
+                return Path(snapshot_download(repo, revision=revision, allow_patterns=[*patterns]))
+    return None
 
 
 def _from_cache(repo: str, revision: str | None, choices: Choices) -> Path | None:
@@ -115,26 +129,3 @@ def _from_cache(repo: str, revision: str | None, choices: Choices) -> Path | Non
         if _has_weights(Path(folder), patterns):
             return Path(folder)
     return None
-
-
-def _cause(error: BaseException) -> str:
-    from huggingface_hub import errors
-
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    if isinstance(error, errors.GatedRepoError):
-        return "the repository is gated; accept its terms on the hub and run `hf auth login`"
-    if isinstance(error, errors.RevisionNotFoundError):
-        return "it has no such revision"
-    if isinstance(error, errors.OfflineModeIsEnabled):
-        return "it is not in the cache, and HF_HUB_OFFLINE is set"
-    if isinstance(error, errors.HFValidationError):
-        return "it is neither a path nor a hub id"
-    if status in (401, 404):
-        return f"no such path is here, and the hub shows no such repository (HTTP {status})"
-    if status:
-        return f"the hub refused (HTTP {status})"
-    if error.__cause__ and isinstance(error, errors.LocalEntryNotFoundError):
-        return _cause(error.__cause__)
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror
-    return f"the hub did not answer ({type(error).__name__})"

@@ -13,6 +13,7 @@ from evalstore.embed.batching import Batcher
 from evalstore.embed.hardware import peak_host_bytes
 from evalstore.embed.model import Model, check_signals, open_encoder, verified
 from evalstore.embed.spec import parse
+from evalstore.errors import EvalstoreError
 
 WINDOW_S = 4.0
 # The least, the wanted and the most timings. A 95th percentile needs 20.
@@ -90,4 +91,7 @@ def _main(text: str, device: str, batch_size: str, launched: str, result: str) -
 
 
 if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    try:
+        _main(*sys.argv[1:])
+    except EvalstoreError as error:
+        sys.exit(str(error))

@@ -19,6 +19,8 @@ def campplus():
     network = runpy.run_path(str(root / "camplusplus.py"))["CAMPPlus"](embedding_size=192)
     [weights] = root.glob("models/*/campplus_cn_en_common.pt")
     network.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True))
+    # This copy of the class ends in a ReLU, which the makers' network (3D-Speaker's) does not have.
+    del network.xvector.dense.nonlinear.relu
     return network.eval()
 
 
@@ -70,8 +72,9 @@ def settle(network, run):
 def titanet(folder, width=64, masked=True):
     """TitaNet as a .nemo file. A width of 1024 is TitaNet-L."""
     import torch
-    from nemo.collections.asr.models import EncDecSpeakerLabelModel
     from omegaconf import OmegaConf
+
+    from evalstore.embed.adapters.nemo import model_class
 
     def block(kernel, repeat, filters=width):
         body = {"filters": filters, "repeat": repeat, "kernel": [kernel], "residual": repeat > 1}
@@ -112,7 +115,7 @@ def titanet(folder, width=64, masked=True):
         },
     }
     torch.manual_seed(0)
-    model = EncDecSpeakerLabelModel(OmegaConf.create(config))
+    model = model_class()(OmegaConf.create(config))
     lengths = torch.full((8,), 32000)
     settle(model, lambda audio: model(input_signal=audio, input_signal_length=lengths))
     file = Path(folder) / "titanet.nemo"
@@ -267,7 +270,9 @@ class Network(torch.nn.Module):
         self.linear = torch.nn.Linear(width, 192)
 
     def forward(self, audio):
-        bands = (self.filters(audio[:, None]).square() + {floor}).log()
+        # As in the makers' code, so that a torch without it fails here too.
+        with torch.cuda.amp.autocast(enabled=False):
+            bands = (self.filters(audio[:, None]).square() + {floor}).log()
         return self.linear(self.dropout(self.norm(bands)).mean(dim=2))
 """
 _HUBCONF = """

@@ -94,6 +94,15 @@ def start(store, *words, **environment):
     )
 
 
+def shadow(monkeypatch, folder, name, code):
+    """Put a package with this code before the installed one, for the length of a test."""
+    (folder / "site" / name).mkdir(parents=True)
+    (folder / "site" / name / "__init__.py").write_text(code)
+    monkeypatch.syspath_prepend(folder / "site")
+    monkeypatch.setitem(sys.modules, name, None)
+    del sys.modules[name]
+
+
 def load(text):
     [model] = load_all(resolve([text], {}), "cpu")
     return model

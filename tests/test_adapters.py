@@ -54,10 +54,10 @@ def assert_parity(text, one_file, clips):
 
 
 def test_titanet_matches_nemo(tmp_path, clips):
-    from nemo.collections.asr.models import EncDecSpeakerLabelModel
+    from evalstore.embed.adapters.nemo import model_class
 
     text = checkpoints.titanet(tmp_path)
-    theirs = EncDecSpeakerLabelModel.restore_from(parse(text).source, map_location="cpu")
+    theirs = model_class().restore_from(parse(text).source, map_location="cpu")
     assert_parity(text, lambda file: theirs.get_embedding(str(file)), clips)
 
 
@@ -76,6 +76,12 @@ def test_speechbrain_models_match_speechbrain(build, tmp_path, clips):
 @pytest.fixture(scope="module")
 def campplus_file(tmp_path_factory):
     return parse(checkpoints.campplus_onnx(tmp_path_factory.mktemp("campplus"))).source
+
+
+def test_campplus_ends_in_a_batch_norm_as_the_makers_network_does(campplus_file, clips):
+    model = load(f"campp=onnx:{campplus_file},window=povey,scale=float")
+    vectors = model.embed(np.stack([read(file) for file in clips[:3]]))
+    assert (vectors < 0).mean() == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +111,10 @@ def test_ge2e_matches_resemblyzer(clips, monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)
         theirs = importlib.import_module("resemblyzer")
-    encoder = theirs.VoiceEncoder("cpu", verbose=False)
+    # torch itself reads the package's old format only with this.
+    with monkeypatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        patch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+        encoder = theirs.VoiceEncoder("cpu", verbose=False)
 
     def one_clip(samples):
         return encoder.embed_utterance(theirs.normalize_volume(samples, -30, increase_only=True))

@@ -182,7 +182,7 @@ def test_given_speech_must_lie_within_the_audio(store):
 
 def test_a_missing_detector_gives_the_install_command(store, monkeypatch):
     monkeypatch.setattr(activity, "find_spec", lambda name: None)
-    with pytest.raises(EvalstoreError, match=r"pip install 'evalstore\[vad\]'"):
+    with pytest.raises(EvalstoreError, match="pip install --upgrade --no-deps silero-vad"):
         store.diarize(record(store, "m"), model="mfcc")
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import soundfile
 from conversations import converse, librispeech_clips
+from embed_support import start
 
 from evalstore import Store
 from evalstore.embed.diarization.activity import Detector
@@ -68,6 +69,7 @@ def by_recording(store, system):
 def test_der_is_under_ten_per_cent_on_other_speakers(world, clustering):
     name = world.store.diarize(world.folder / "test", clustering=clustering).name
     rows = by_recording(world.store, name)
+    print(clustering, [f"{row['der']:.1%} of {row['speech_s']:.0f} s" for row in rows])
     assert [row["system_speakers"] for row in rows] == [2, 3, 4, 5]
     assert max(row["der"] for row in rows) < 0.1
 
@@ -167,11 +169,20 @@ def test_pyannote_runs_from_a_folder_with_no_hub_and_no_telemetry(world, pipelin
     assert not is_metrics_enabled()
 
 
+def test_pyannote_runs_in_a_process_of_its_own(world, pipeline, store):
+    audio = world.folder / "test" / "test2.wav"
+    job = start(store, "diarize", audio, "--pipeline", pipeline, "--speakers=2", HF_HUB_OFFLINE="1")
+    rttm, errors = job.communicate()
+    assert job.returncode == 0, errors
+    assert len({line.split()[7] for line in rttm.splitlines()}) == 2
+
+
 @pytest.mark.parametrize(
     ("config", "cause"),
     [
         (CONFIG.replace("SpeakerDiarization", "Elsewhere"), "keeps the audio on this machine"),
         ("just words", "does not load"),
+        (CONFIG.replace("segmentation.bin", "some/model"), "fetched: .* HF_HUB_OFFLINE is set"),
     ],
 )
 def test_other_configurations_are_refused(world, pipeline, config, cause):

@@ -2,10 +2,16 @@
 
 import hashlib
 import json
+import re
 import shutil
 import socket
+import sys
 import threading
+import time
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from types import SimpleNamespace
 from urllib.parse import urlparse
 
 import checkpoints
@@ -16,14 +22,17 @@ from huggingface_hub import close_session, constants
 
 from evalstore import EvalstoreError
 from evalstore.commands import main
-from evalstore.embed import sources
+from evalstore.embed import downloads
 from evalstore.embed.spec import parse
 
 FILE = "voxceleb_resnet34_LM.onnx"
 
 
 class Hub(BaseHTTPRequestHandler):
-    """One repository of any name, with like ``files``. Its ``commits`` are oldest first."""
+    """One repository of any name, with like ``files``. Its ``commits`` are oldest first.
+
+    Each of its ``hiccups`` spoils one request whose method and path hold the words given.
+    """
 
     def do_GET(self):
         path, commits = urlparse(self.path).path, self.server.commits
@@ -43,6 +52,16 @@ class Hub(BaseHTTPRequestHandler):
         if self.server.refusal and self.server.refusal[0] in path:
             _, status, code = self.server.refusal
             headers, data = {"X-Error-Code": code}, "refused"
+        for words, hiccup in self.server.hiccups:
+            if words in f"{self.command} {path}":
+                self.server.hiccups.remove((words, hiccup))
+                if hiccup == "hang up":
+                    return
+                if isinstance(hiccup, float):
+                    self.server.ended.wait(hiccup)
+                else:
+                    (status, headers), data = hiccup, "later"
+                break
         data = data.encode() if isinstance(data, str) else data
         self.send_response(status)
         for header in (headers | {"Content-Length": str(len(data))}).items():
@@ -63,20 +82,36 @@ def hub(tmp_path):
         checkpoints.small_onnx(tmp_path)
         server.commits = {"a" * 40: (tmp_path / "small.onnx").read_bytes()}
         server.asked, server.refusal, server.files = [], None, [FILE]
+        server.hiccups, server.ended = [], threading.Event()
+        server.handle_error = lambda *_: None  # A client that has left breaks the pipe.
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
+        server.ended.set()
         server.shutdown()
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The library's default settings, whatever this machine sets. Pauses are noted, not taken."""
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 10)
+    taken = []
+    clock = SimpleNamespace(sleep=taken.append, monotonic=time.monotonic)
+    monkeypatch.setattr(downloads, "time", clock)
+    return taken
 
 
 @pytest.fixture
 def run(store, tmp_path, monkeypatch):
     """Embed with an empty cache and the hub at a port. Gives the exit status and stderr."""
     with_shared_corpus(store)
-    monkeypatch.setattr(sources, "NETWORK_WAIT_S", 600)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     look_up = socket.getaddrinfo
 
     def embed(port, *words):
@@ -113,10 +148,12 @@ def test_a_published_model_stays_at_the_revision_that_it_began_with(hub, run, st
     assert rows(store, "select revision from models where model = 'newer'") == [("b" * 40,)]
 
 
-def test_the_cache_serves_when_the_hub_does_not(hub, run):
+def test_the_cache_serves_when_the_hub_does_not(hub, run, pauses):
     assert run(hub.server_port, "first=onnx:me/mine")[0] == 0
     hub.refusal = ("/", 503, "Down")
-    assert run(hub.server_port, "second=onnx:me/mine")[0] == 0
+    status, notes = run(hub.server_port, "second=onnx:me/mine")
+    assert (status, pauses) == (0, [])
+    assert "me/mine comes from the cache, as the server is out of order (HTTP 503)" in notes
 
 
 def test_a_cache_with_only_some_files_is_not_taken_for_the_repository(hub, run, tmp_path):
@@ -137,36 +174,133 @@ def test_a_cache_with_only_some_files_is_not_taken_for_the_repository(hub, run, 
         (("/", 403, "Blocked"), "refused (HTTP 403)"),
     ],
 )
-def test_a_refusal_says_how_to_use_a_local_copy(refusal, cause, hub, run, store):
+def test_a_refusal_says_how_to_use_a_local_copy(refusal, cause, hub, run, store, pauses):
     hub.refusal = refusal
     status, message = run(hub.server_port, "wespeaker")
-    assert status == 1
+    assert (status, pauses) == (1, [])
     assert cause in message
     assert "evalstore embed my-wespeaker=onnx:/path/to/copy" in message
     assert rows(store, "from models") == []
 
 
-@pytest.mark.parametrize("listening", [False, True], ids=["closed", "silent"])
-def test_no_network_is_reported_at_once(listening, run, monkeypatch):
-    monkeypatch.setattr(sources, "NETWORK_WAIT_S", 0.1)
-    # The download functions would wait this long, and then the test would never end.
-    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10**6)
+def test_a_slow_reply_is_awaited_for_as_long_as_the_library_is_told(hub, run, pauses, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 60)
+    hub.hiccups = [("/api/", 6.0)]
+    assert run(hub.server_port, "wespeaker")[0] == 0
+    assert (hub.hiccups, pauses) == ([], [])
+
+
+@pytest.mark.parametrize("step", ["/api/", "/tree/", "HEAD /", "GET /Wespeaker"])
+@pytest.mark.parametrize("hiccup", [(429, {}), (503, {}), "hang up", 600.0], ids=str)
+def test_one_failure_at_any_step_is_outlived(step, hiccup, hub, run, store, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.5)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0.5)
+    hub.hiccups = [(step, hiccup)]
+    began = time.monotonic()
+    assert run(hub.server_port, "wespeaker")[0] == 0
+    assert time.monotonic() - began < 300
+    assert hub.hiccups == []
+    assert rows(store, "select revision from models") == [("a" * 40,)]
+
+
+@pytest.mark.parametrize(
+    ("headers", "expected"),
+    [
+        ({"Retry-After": "30"}, (0, [30])),
+        ({"RateLimit": '"api";r=0;t=55'}, (0, [55])),
+        ({"Retry-After": "86400"}, (1, [])),
+    ],
+)
+def test_the_pause_is_the_one_asked_for_unless_too_long(headers, expected, hub, run, pauses):
+    hub.hiccups = [("/api/", (429, headers))]
+    status, message = run(hub.server_port, "wespeaker")
+    assert (status, pauses) == expected
+    assert "too many requests (HTTP 429)" in message
+
+
+@pytest.mark.parametrize(
+    ("listening", "cause"), [(False, "connection failed.*refused"), (True, "HF_HUB_ETAG_TIMEOUT")]
+)
+def test_no_network_ends_after_four_attempts(listening, cause, run, pauses, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.1)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if listening:
             port.listen()
-        message = run(port.getsockname()[1], "wespeaker")[1]
-    assert "the hub did not answer" in message
-    assert len(message.splitlines()) == 1
+        status, message = run(port.getsockname()[1], "wespeaker")
+    assert (status, pauses) == (1, [1, 2, 4])
+    assert re.search(f"cannot be fetched: .*{cause}", message.splitlines()[-1])
+
+
+def test_slow_failures_get_fewer_attempts(pauses, monkeypatch):
+    def fetch():
+        raise TimeoutError
+
+    monkeypatch.setattr(downloads.time, "monotonic", count(step=60).__next__)
+    with pytest.raises(TimeoutError):
+        downloads.retried("it", fetch)
+    assert pauses == [1]
+
+
+def test_offline_mode_asks_nobody(hub, run, pauses, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert "HF_HUB_OFFLINE is set" in run(hub.server_port, "wespeaker")[1]
+    assert (hub.asked, pauses) == ([], [])
+
+
+def test_a_socks_proxy_without_its_package_is_named(hub, run, pauses, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{hub.server_port}")
+    assert "`pip install socksio`" in run(hub.server_port, "wespeaker")[1]
+    assert (hub.asked, pauses) == ([], [])
+
+
+@pytest.fixture
+def redimnet(hub, tmp_path, monkeypatch):
+    """A small network's spec with local weights, and with those that ``hub`` serves."""
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    local = checkpoints.hub_folder(tmp_path)
+    hub.commits = {"a" * 40: (tmp_path / "small.pt").read_bytes()}
+    return local, local.replace(parse(local).source, f"http://127.0.0.1:{hub.server_port}/b6.pt")
 
 
 @pytest.mark.toolkit
-def test_redimnet_weights_are_downloaded_once(hub, tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    local = checkpoints.hub_folder(tmp_path)
-    hub.commits = {"a" * 40: (tmp_path / "small.pt").read_bytes()}
-    remote = local.replace(parse(local).source, f"http://127.0.0.1:{hub.server_port}/b6.pt")
+def test_redimnet_weights_outlive_failures_and_a_slow_reply(hub, redimnet, pauses):
+    hub.hiccups = [("/", each) for each in ((429, {"Retry-After": "9"}), (503, {}), "hang up", 6.0)]
+    local, remote = redimnet
+    assert load(remote).fingerprint == load(local).fingerprint
+    assert pauses == [9, 2, 4]
+
+
+@pytest.mark.toolkit
+def test_redimnet_does_not_wait_for_ever(hub, redimnet, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.1)
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0.1)
+    hub.hiccups = [("/", 60.0)] * 4
+    with pytest.raises(EvalstoreError, match="did not answer in time"):
+        load(redimnet[1])
+    assert socket.getdefaulttimeout() is None
+
+
+@pytest.mark.toolkit
+def test_redimnet_code_is_downloaded_with_the_same_care(hub, redimnet, tmp_path, monkeypatch):
+    address = f"http://127.0.0.1:{hub.server_port}/code.zip"
+    monkeypatch.setattr("torch.hub._git_archive_link", lambda *_: address)
+    with zipfile.ZipFile(tmp_path / "code.zip", "w") as archive:
+        for path in (tmp_path / "code", *(tmp_path / "code").rglob("*.py")):
+            archive.write(path, path.relative_to(tmp_path))
+    spec = f"fetched=redimnet:{tmp_path / 'small.pt'}"
+    hub.commits = {"a" * 40: b"<html>Sign in to this network</html>"}
+    with pytest.raises(EvalstoreError, match="no whole archive"):
+        load(spec)
+    hub.commits, hub.hiccups = {"a" * 40: (tmp_path / "code.zip").read_bytes()}, [("/", (503, {}))]
+    assert load(spec).fingerprint == load(redimnet[0]).fingerprint
+    assert hub.hiccups == []
+
+
+@pytest.mark.toolkit
+def test_redimnet_weights_are_downloaded_once(hub, redimnet):
+    local, remote = redimnet
     hub.refusal = ("/", 404, "Gone")
     with pytest.raises(EvalstoreError, match=r"404.*weights\.pt,code=/path/to/clone"):
         load(remote)

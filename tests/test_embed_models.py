@@ -240,15 +240,6 @@ def test_the_documented_plug_in_works_as_a_file_and_an_entry_point(store, corpus
     assert vectors(store, "file") == vectors(store, "spectra")
 
 
-def test_missing_extras_are_named_together_with_their_commands(store, corpus, cli, monkeypatch):
-    for package in ("nemo", "speechbrain"):
-        monkeypatch.setitem(sys.modules, package, None)
-    message = cli("embed", "titanet", "mfcc", "ecapa", ok=False).stderr
-    for extra in ("nemo", "speechbrain"):
-        assert f"pip install 'evalstore[{extra}]'" in message
-    assert "titanet (nemo, not installed)" in cli("models").stdout
-
-
 def test_models_lists_the_published_and_the_stored(store, cli, tmp_path):
     listed = {row["model"]: row for row in store.models().to_pylist()}
     assert not store.path.exists()

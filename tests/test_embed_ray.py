@@ -28,7 +28,7 @@ from embed_support import (
 from needs import missing
 
 from evalstore import Store
-from evalstore.embed import cluster
+from evalstore.embed import cluster, packages
 
 # Its own process ids too, so that no part of Ray outlives the test.
 _ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
@@ -66,7 +66,7 @@ def test_without_the_flag_ray_is_never_imported(store, tmp_path):
 def test_requests_that_cannot_work_are_refused_before_ray_starts(store, cli, monkeypatch):
     with_shared_corpus(store)
     monkeypatch.setattr(cluster, "connect", None)
-    monkeypatch.setattr(cluster, "find_spec", lambda name: True)
+    monkeypatch.setattr(packages, "find_spec", lambda name: True)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         for words, message in [
@@ -75,8 +75,8 @@ def test_requests_that_cannot_work_are_refused_before_ray_starts(store, cli, mon
             ([f"--ray=127.0.0.1:{deaf.getsockname()[1]}"], "No Ray cluster answers"),
         ]:
             assert message in cli("embed", "mfcc", *words, ok=False).stderr
-    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
-    assert "evalstore[ray]" in cli("embed", "mfcc", "--ray", ok=False).stderr
+    monkeypatch.setattr(packages, "find_spec", lambda name: None)
+    assert 'Run: pip install "ray>=' in cli("embed", "mfcc", "--ray", ok=False).stderr
     assert rows(store, "from models") == []
 
 

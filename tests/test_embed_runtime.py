@@ -10,7 +10,17 @@ from unittest.mock import patch
 import checkpoints
 import numpy as np
 import pytest
-from embed_support import WINDOWS, cosines, embed, load, rows, speech, vectors, with_shared_corpus
+from embed_support import (
+    WINDOWS,
+    cosines,
+    embed,
+    load,
+    rows,
+    shadow,
+    speech,
+    vectors,
+    with_shared_corpus,
+)
 
 from evalstore.embed import graph_cache, optimised
 from evalstore.embed.batching import Batcher
@@ -173,6 +183,25 @@ def test_the_job_records_what_ran(store, ecapa, monkeypatch):
     ]
     large, small = vectors(store, "large"), vectors(store, "small")
     assert cosines([large[key] for key in small], list(small.values())).min() > 0.999999
+
+
+@pytest.mark.parametrize(
+    ("code", "note"),
+    [
+        (None, 'Run: pip install "openvino"'),
+        ("raise OSError('no libtbb')", "importing openvino failed (OSError: no libtbb). Installed"),
+    ],
+)
+def test_without_a_working_openvino_torch_does_the_job(
+    code, note, ecapa, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(optimised, "_core", optimised._core.__wrapped__)
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    if code:
+        shadow(monkeypatch, tmp_path, "openvino", code)
+    with caplog.at_level("INFO"):
+        assert run(ecapa) == {"torch"}
+    assert note in caplog.text
 
 
 def test_openvino_is_imported_without_its_telemetry(tmp_path):

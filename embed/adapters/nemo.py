@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,7 +19,7 @@ from evalstore.embed.spec import Spec
 def load(spec: Spec, device: str | None) -> Encoder:
     placement = Placement.choose(spec, device)
     found = find_file(spec, "*.nemo")
-    model = _model_class().restore_from(str(found.path), map_location="cpu", strict=True)
+    model = model_class().restore_from(str(found.path), map_location="cpu", strict=True)
     # The classifier over the training speakers plays no part in a vector, or in its cost.
     model.decoder.final = torch.nn.Identity()
 
@@ -73,20 +75,35 @@ def _excited(gate: Step, frames: torch.Tensor, lengths: torch.Tensor) -> tuple[A
     return frames * gate(frames.mean(2)).sigmoid()[:, :, None], lengths
 
 
-def _model_class() -> Any:
+def model_class() -> Any:
     """Import NeMo, which takes long enough to wait until the checkpoint is known to be there."""
     # NeMo's OneLogger telemetry has no switch: it turns itself on, on import, where RANK is 0.
     rank = os.environ.pop("RANK", None)
     logging.getLogger("nv_one_logger").setLevel(logging.ERROR)
     try:
-        from nemo.utils import logging as nemo_logging
+        with _script_as_plain_python():
+            from nemo.utils import logging as nemo_logging
 
-        nemo_logging.setLevel(logging.ERROR)
-        from nemo.collections.asr.models import EncDecSpeakerLabelModel
-        from nemo.lightning.callback_group import CallbackGroup
+            nemo_logging.setLevel(logging.ERROR)
+            from nemo.collections.asr.models import EncDecSpeakerLabelModel
+            from nemo.lightning.callback_group import CallbackGroup
 
         CallbackGroup.get_instance()
     finally:
         if rank is not None:
             os.environ["RANK"] = rank
     return EncDecSpeakerLabelModel
+
+
+@contextmanager
+def _script_as_plain_python() -> Iterator[None]:
+    """NeMo 3.0 decorates functions with torch.jit.script, which torch 2.16 no longer has."""
+    names = vars(torch.jit)
+    if "script" in names:
+        yield
+        return
+    names["script"] = lambda function: function
+    try:
+        yield
+    finally:
+        del names["script"]

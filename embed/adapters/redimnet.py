@@ -5,20 +5,21 @@ Their hub entry points take only the published weights, so the network class is 
 
 import hashlib
 import inspect
-import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from zipfile import BadZipFile
 
 import torch
 
+from evalstore.embed import downloads
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.adapters.torch_weights import load_strictly, read_checkpoint
 from evalstore.embed.encoder import Encoder, Floats
-from evalstore.embed.sources import NETWORK_WAIT_S, Found, find_file, unreachable
+from evalstore.embed.sources import Found, find_file, unreachable
 from evalstore.embed.spec import Spec
 
 # The repository, the commit that was checked, and the class that its hubconf.py imports.
@@ -30,6 +31,7 @@ _CODE = {
         "ReDimNet2Wrap",
     ),
 }
+_COPY = "/path/to/weights.pt,code=/path/to/clone"
 _hub: Any = torch.hub
 
 
@@ -73,10 +75,13 @@ def _build(spec: Spec, settings: dict[str, Any]) -> tuple[Any, str]:
         if folder := spec.option("code"):
             network = _hub.load(folder, entry, source="local", **settings)
         else:
-            with _fetching(spec, f"github.com/{repository}"):
-                # Validation would look for the commit among the heads of branches and tags.
-                options = {"trust_repo": True, "skip_validation": True, "verbose": False}
-                network = _hub.load(f"{repository}:{commit}", entry, **options, **settings)
+            # Validation would look for the commit among the heads of branches and tags.
+            options = {"trust_repo": True, "skip_validation": True, "verbose": False}
+            network = _fetch(
+                spec,
+                f"github.com/{repository}",
+                lambda: _hub.load(f"{repository}:{commit}", entry, **options, **settings),
+            )
     finally:
         sys.path[:] = path
     # Left imported, this code would stand in for that of a second clone in the same process.
@@ -84,6 +89,8 @@ def _build(spec: Spec, settings: dict[str, Any]) -> tuple[Any, str]:
     for name in set(sys.modules) - imported:
         if name.partition(".")[0] == package:
             del sys.modules[name]
+    # The user can do nothing about what the makers' code calls.
+    warnings.filterwarnings("ignore", "`torch.cuda.amp.autocast", FutureWarning, package)
     sources = sorted(Path(inspect.getfile(type(network).forward)).parent.rglob("*.py"))
     code = "".join(file.read_text("utf-8") for file in sources)
     return network, hashlib.sha256(code.encode()).hexdigest()
@@ -94,30 +101,31 @@ def _download(spec: Spec) -> Found:
     prefix = hashlib.sha256(spec.source.encode()).hexdigest()[:12]
     file = Path(_hub.get_dir(), "checkpoints", f"{prefix}-{spec.source.rpartition('/')[2]}")
     if not file.exists():
-        with _fetching(spec, spec.source):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=file.parent) as folder:
-                draft = Path(folder, file.name)
-                _hub.download_url_to_file(spec.source, str(draft), progress=sys.stderr.isatty())
-                # torch.hub would keep a download that was cut off, or a proxy's page, for ever.
-                try:
-                    read_checkpoint(spec, draft)
-                except Exception as error:
-                    raise OSError("what arrived is no whole checkpoint of tensors") from error
-                draft.replace(file)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=file.parent) as folder:
+            draft, shown = Path(folder, file.name), sys.stderr.isatty()
+            _fetch(
+                spec,
+                spec.source,
+                lambda: _hub.download_url_to_file(spec.source, str(draft), progress=shown),
+            )
+            # torch.hub would keep a download that was cut off, or a proxy's page, for ever.
+            try:
+                read_checkpoint(spec, draft)
+            except Exception as error:
+                cause = "what arrived is no whole checkpoint of tensors"
+                raise unreachable(spec, spec.source, cause, _COPY) from error
+            draft.replace(file)
     return Found(file)
 
 
-@contextmanager
-def _fetching(spec: Spec, what: str) -> Iterator[None]:
-    """torch.hub takes no timeout, and would wait for ever behind a firewall."""
-    before = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(NETWORK_WAIT_S)
+def _fetch(spec: Spec, what: str, fetch: Callable[[], Any]) -> Any:
     try:
-        yield
-    except OSError as error:
-        raise unreachable(
-            spec, what, str(error), "/path/to/weights.pt,code=/path/to/clone"
-        ) from error
-    finally:
-        socket.setdefaulttimeout(before)
+        with downloads.socket_timeouts():
+            return downloads.retried(what, fetch)
+    except BadZipFile as error:
+        raise unreachable(spec, what, "what arrived is no whole archive", _COPY) from error
+    except Exception as error:
+        if cause := downloads.cause(error):
+            raise unreachable(spec, what, cause, _COPY) from error
+        raise

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from evalstore.embed.encoder import RATE, Floats
+from evalstore.embed.packages import Needs
 from evalstore.errors import EvalstoreError
 from evalstore.etl.audio import read_spans
 from evalstore.etl.diarization.turns import SECOND, Turns
 
+_NEEDS = Needs({"onnxruntime": "onnxruntime", "silero_vad": "silero-vad"})
 _FRAME, _CONTEXT = 512, 64
 _BLOCK = 512 * _FRAME
 # Silero's own defaults: speech starts and ends at two levels, and blips and cracks are ignored.
@@ -29,11 +31,12 @@ class Detector:
         file = folder and folder / "data" / "silero_vad_16k_sequence.onnx"
         if not file or not file.is_file():
             raise EvalstoreError(
-                "Finding speech needs Silero VAD 6.2.3 or later. Run: pip install 'evalstore[vad]' "
-                "or, to do without torch: pip install --upgrade --no-deps silero-vad. "
+                "Finding speech needs Silero VAD 6.2.3 or later. "
+                "Run: pip install --upgrade --no-deps silero-vad. "
                 "Or take the speech from an RTTM set with --speech NAME."
             )
-        import onnxruntime as ort
+        with _NEEDS.importing("Finding speech"):
+            import onnxruntime as ort
 
         ort.disable_telemetry_events()
         options = ort.SessionOptions()

@@ -4,19 +4,23 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from evalstore.embed import downloads
 from evalstore.embed.encoder import RATE
+from evalstore.embed.faults import summary
 from evalstore.embed.hardware import check_device
-from evalstore.embed.model import summary
+from evalstore.embed.packages import Needs
 from evalstore.errors import EvalstoreError
 from evalstore.etl.audio import content_hash, read_spans
 from evalstore.etl.diarization.turns import SECOND, Turns
 
+_NEEDS = Needs(
+    {"torch": "torch", "torchaudio": "torchaudio", "pyannote.audio": "pyannote-audio"}, "pyannote"
+)
 # A configuration can name any class, and some of pyannote's upload the audio to a service.
 _LOCAL_CLASSES = (
     "pyannote.audio.pipelines.SpeakerDiarization",
@@ -29,11 +33,7 @@ class Pipeline:
 
     def __init__(self, source: str, device: str | None = None) -> None:
         device = check_device(device)
-        if not (find_spec("pyannote") and find_spec("pyannote.audio")):
-            raise EvalstoreError(
-                "--pipeline needs packages that are not installed. "
-                "Run: pip install 'evalstore[pyannote]'"
-            )
+        _NEEDS.require("--pipeline")
         os.environ["PYANNOTE_METRICS_ENABLED"] = "0"
         local = Path(source).expanduser()
         self.source = str(local.resolve()) if local.exists() else source
@@ -41,7 +41,7 @@ class Pipeline:
             import torch
 
             file, origin = _configuration(self.source)
-            self._pipeline = _load(file, origin)
+            self._pipeline = downloads.retried(self.source, lambda: _load(file, origin))
             chosen = device or ("cuda" if torch.cuda.is_available() else "cpu")
             self._pipeline.to(torch.device(chosen))
         self.settings = {
@@ -68,12 +68,20 @@ class Pipeline:
     def _guarded(self, what: str, remedy: str) -> Iterator[None]:
         try:
             # It prints as it loads, and warns of decoders that samples in memory do not need.
-            with redirect_stdout(sys.stderr), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
+            with (
+                redirect_stdout(sys.stderr),
+                warnings.catch_warnings(action="ignore"),
+                _NEEDS.importing(f"The pipeline {self.source}"),
+            ):
                 yield
         except EvalstoreError:
             raise
         except Exception as error:  # A foreign file can trip a toolkit in any way.
+            if cause := downloads.cause(error):
+                raise EvalstoreError(
+                    f"A model of the pipeline {self.source} cannot be fetched: {cause}. "
+                    "To use a local copy, name its file in config.yaml."
+                ) from error
             raise EvalstoreError(
                 f"The pipeline {self.source} {what} ({summary(error)}). {remedy}"
             ) from error
@@ -88,13 +96,14 @@ def _configuration(source: str) -> tuple[Path, str]:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(source, "config.yaml")), source
+        found = downloads.retried(source, lambda: hf_hub_download(source, "config.yaml"))
     except Exception as error:  # The hub's errors vary by release.
         raise EvalstoreError(
-            f"The pipeline {source} is no folder here, and cannot be fetched ({summary(error)}). "
-            "pyannote's are gated: accept their terms on the hub and run `hf auth login`. "
-            "Or name a folder with config.yaml."
+            f"The pipeline {source} is no folder here, and cannot be fetched: "
+            f"{downloads.cause(error) or summary(error)}. To use a local copy, name a folder with "
+            "config.yaml."
         ) from error
+    return Path(found), source
 
 
 def _load(file: Path, origin: str) -> Any:
@@ -106,6 +115,11 @@ def _load(file: Path, origin: str) -> Any:
             f"{file} describes {name}. Name a pipeline of the class {_LOCAL_CLASSES[0]}, which "
             "keeps the audio on this machine."
         )
+    from evalstore.embed.adapters.nemo import model_class
+
+    # pyannote imports NeMo wherever that is installed, without the care that it needs.
+    with suppress(ImportError):
+        model_class()
     from pyannote.audio.core import pipeline, plda
 
     pipeline.expand_subfolders(config, origin)
