@@ -33,8 +33,9 @@ class Needs:
         return "pip install " + " ".join(f'"{each}"' for each in wanted)
 
     def require(self, who: str) -> None:
-        if command := self.install_command():
-            raise EvalstoreError(not_installed(who, command))
+        with self.importing(who):  # Looking for a subpackage imports its parent.
+            if command := self.install_command():
+                raise EvalstoreError(not_installed(who, command))
 
     @contextmanager
     def importing(self, who: str) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """The study's five toolkits in one command, in a process that no test has prepared."""
 
+from pathlib import Path
+
 import checkpoints
 import numpy as np
 import pytest
@@ -30,7 +32,7 @@ def test_each_stores_the_vectors_that_it_gives_alone(store, tmp_path):
     windows = rows(
         store, "select window_id, path, start_s, seconds from windows order by window_id"
     )
-    audio = np.stack([next(iter(read_spans(path, [span]))) for _, path, *span in windows])
+    audio = np.stack([next(iter(read_spans(Path(path), [span]))) for _, path, *span in windows])
     for model in models:
         stored = vectors(store, model.name)
         ours = np.array([stored[window_id] for window_id, *_ in windows])

@@ -120,13 +120,11 @@ def test_a_worker_on_a_cluster_reports_its_own_import(tmp_path, monkeypatch):
     assert re.match(rf"On .*: Model 'mine': importing theirs failed \({CAUSE}", done.error)
 
 
-def test_the_process_that_measures_costs_reports_its_own_import(
-    store, corpus, tmp_path, monkeypatch, caplog
-):
+def test_the_process_that_measures_costs_reports_its_own_import(corpus, cli, tmp_path, monkeypatch):
     code = "import sys\nif 'pytest' not in sys.modules: sys.gone\n"
     shadow(monkeypatch, tmp_path, "fickle", code + "from embed_support import plugin\nm = plugin()")
-    embed(store, "mine=python:fickle:m", costs="once")
-    assert f"cost failed (Model 'mine': importing fickle failed ({CAUSE})" in caplog.text
+    notes = cli("embed", "mine=python:fickle:m", *PLAN_WORDS).stderr
+    assert f"cost failed (Model 'mine': importing fickle failed ({CAUSE})" in notes
 
 
 def test_a_broken_ray_is_reported(corpus, cli, tmp_path, monkeypatch):
