@@ -134,8 +134,8 @@ def _source(build):
 
 def _on_any_processor(request):
     """torch emulates the precisions that a processor lacks, which the product would refuse."""
-    patch = request.getfixturevalue("monkeypatch").setattr
-    patch("evalstore.embed.adapters.torch_runtime.has_precision", lambda *_: True)
+    features = {"avx512_bf16": True, "avx512_fp16": True}
+    request.getfixturevalue("monkeypatch").setattr("torch.cpu.get_capabilities", lambda: features)
     return _source(checkpoints.hub_folder)(request)
 
 

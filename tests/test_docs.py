@@ -1,5 +1,6 @@
 """The manual's commands, queries and code run as written, and nothing is left out of it."""
 
+import json
 import re
 import runpy
 import shlex
@@ -9,6 +10,7 @@ import sys
 from pathlib import Path
 
 import click
+import generated
 import pytest
 import soundfile
 from click.testing import CliRunner
@@ -58,19 +60,16 @@ def test_every_command_is_in_the_manual_and_has_an_example(name):
 
 
 def test_every_example_names_real_commands_and_options():
-    texts = [MANUAL, *(command.help for command in COMMANDS.values())]
-    lines = [
-        line for text in texts for line in re.findall(r"(?m)^ *evalstore (?=\w+(?: |$))(.+)$", text)
-    ]
-    checked = 0
+    blocks = re.findall(r"(?ms)^```\w*\n(.*?)^```", MANUAL)
+    texts = [*blocks, *(command.help for command in COMMANDS.values())]
+    lines = re.findall(r"(?m)^ *evalstore (?:--db \S+ )?(.+)$", "\n".join(texts))
+    assert len(lines) > 80
     for line in lines:
         name = next((name for name in COMMANDS if f"{line} ".startswith(f"{name} ")), None)
-        if name is not None:
-            known = {flag for p in COMMANDS[name].params for flag in (*p.opts, *p.secondary_opts)}
-            used = re.findall(r"(?<= )--?[a-z][\w-]*", re.sub(r'".*"|#.*', "", line))
-            assert set(used) <= known, line
-            checked += 1
-    assert checked > 80
+        assert name is not None, line
+        known = {flag for p in COMMANDS[name].params for flag in (*p.opts, *p.secondary_opts)}
+        used = re.findall(r"(?<= )--?[a-z][\w-]*", re.sub(r'".*"|#.*', "", line))
+        assert set(used) <= known, line
 
 
 def test_every_link_leads_somewhere():
@@ -95,8 +94,9 @@ def test_the_schema_page_is_what_the_store_says():
 
 def test_the_demo_reaches_a_verdict_and_says_that_its_voices_are_synthetic(demo):
     folder, text = demo
-    assert text.index("synthetic") < text.index("rule strict") < text.index("Results")
-    assert "synthetic" in (folder / "report.html").read_text("utf-8")
+    warning = "say nothing about real speech"
+    assert text.index(warning) < text.index("rule strict") < text.index("Results")
+    assert warning in (folder / "report.html").read_text("utf-8")
     [row] = (
         Store(folder / "demo.duckdb")
         .sql("select min(top1) as top1 from open_set_summary")
@@ -111,11 +111,15 @@ def test_the_demo_keeps_out_of_other_peoples_folders_and_stores(store, cli, demo
     assert "holds other files" in cli("demo", tmp_path, ok=False).stderr
 
 
-def test_the_cookbook_answers_on_the_demos_store(demo):
-    store, queries = Store(demo[0] / "demo.duckdb"), fenced("sql.md", "sql")
-    empty = [query for query in queries if not len(store.sql(query))]
+def test_the_cookbook_answers_on_the_demos_store(demo, store):
+    # The demo's voices have no languages to slice by.
+    generated.fill(store, 24, {"model": 0.9}, languages=("en", "ko"))
+    store.evaluate_open_set(splits=1)
+    queries = fenced("sql.md", "sql")
     assert len(queries) >= 15
-    assert [query for query in empty if "slice_results" not in query] == []
+    for query in queries:
+        asked = store if "slice_results" in query else Store(demo[0] / "demo.duckdb")
+        assert len(asked.sql(query)), query
     assert all(f"`{name}(" in MANUAL for name in udfs.SIGNATURES)
 
 
@@ -162,6 +166,13 @@ def test_the_walk_through_on_librispeech(shared_data, tmp_path, monkeypatch):
         result = CliRunner().invoke(main, words, catch_exceptions=False)
         assert result.exit_code == 0, (line, result.output)
         printed[words[0]] = result.stdout
-    assert "13 speakers" in printed["ingest"]
-    assert re.search("alice|unknown", printed["identify"])
-    assert "telephone" in printed["--db"]
+    assert "LibriSpeech: 13 speakers" in printed["ingest"]
+    assert re.search(r"mfcc +telephone ", printed["--db"])
+
+    # mfcc is too weak to be sure of a name. The answer must be the one that the written rule gives.
+    threshold = json.loads(Path("rule.json").read_text("utf-8"))["threshold"]
+    answer, score = re.search(r"clip.flac +(\w+) +alice +([\d.]+)", printed["identify"]).groups()
+    assert 0.9 < float(score) < 1
+    assert answer == ("alice" if float(score) >= threshold else "unknown")
+    shown = re.search(r"threshold ([\d.]+),", printed["identify"])[1]
+    assert float(shown) == pytest.approx(threshold, abs=1e-6)
