@@ -10,7 +10,6 @@ import socket
 import subprocess
 import sys
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import checkpoints
@@ -26,9 +25,10 @@ from embed_support import (
     with_corpus,
     with_shared_corpus,
 )
+from needs import missing
 
 from evalstore import Store
-from evalstore.embed import cluster
+from evalstore.embed import cluster, packages
 
 # Its own process ids too, so that no part of Ray outlives the test.
 _ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
@@ -66,7 +66,7 @@ def test_without_the_flag_ray_is_never_imported(store, tmp_path):
 def test_requests_that_cannot_work_are_refused_before_ray_starts(store, cli, monkeypatch):
     with_shared_corpus(store)
     monkeypatch.setattr(cluster, "connect", None)
-    monkeypatch.setattr(cluster, "find_spec", lambda name: True)
+    monkeypatch.setattr(packages, "find_spec", lambda name: True)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         for words, message in [
@@ -75,21 +75,19 @@ def test_requests_that_cannot_work_are_refused_before_ray_starts(store, cli, mon
             ([f"--ray=127.0.0.1:{deaf.getsockname()[1]}"], "No Ray cluster answers"),
         ]:
             assert message in cli("embed", "mfcc", *words, ok=False).stderr
-    monkeypatch.setattr(cluster, "find_spec", lambda name: None)
-    assert "evalstore[ray]" in cli("embed", "mfcc", "--ray", ok=False).stderr
+    monkeypatch.setattr(packages, "find_spec", lambda name: None)
+    assert 'Run: pip install "ray>=' in cli("embed", "mfcc", "--ray", ok=False).stderr
     assert rows(store, "from models") == []
 
 
 @pytest.mark.slow
+@pytest.mark.toolkit
 @pytest.mark.parametrize("scene", ["two_nodes", "this_machine"])
 def test_on_a_cluster(scene, tmp_path):
-    stop = pytest.fail if os.environ.get("CI") else pytest.skip
-    if not find_spec("ray"):
-        stop("needs the ray extra")
     if not (shutil.which("unshare") and shutil.which("ip")):
-        stop("needs unshare and ip, to keep Ray off the network")
+        missing("needs unshare and ip, to keep Ray off the network")
     if (tried := subprocess.run([*_ISOLATED, "true"], capture_output=True, text=True)).returncode:
-        stop(f"may not make a network namespace: {tried.stderr.strip()}")
+        missing(f"may not make a network namespace: {tried.stderr.strip()}")
     subprocess.run([*_ISOLATED, sys.executable, __file__, scene, tmp_path], check=True, timeout=600)
 
 
