@@ -23,6 +23,7 @@ from huggingface_hub import close_session, constants
 from evalstore import EvalstoreError
 from evalstore.commands import main
 from evalstore.embed import downloads
+from evalstore.embed.diarization.pyannote import Pipeline
 from evalstore.embed.spec import parse
 
 FILE = "voxceleb_resnet34_LM.onnx"
@@ -253,6 +254,19 @@ def test_a_socks_proxy_without_its_package_is_named(hub, run, pauses, monkeypatc
     monkeypatch.setenv("all_proxy", f"socks5://127.0.0.1:{hub.server_port}")
     assert "`pip install socksio`" in run(hub.server_port, "wespeaker")[1]
     assert (hub.asked, pauses) == ([], [])
+
+
+@pytest.mark.toolkit
+def test_a_pipeline_is_fetched_with_the_same_care(hub, run, pauses):
+    hub.refusal = ("/resolve/", 403, "GatedRepo")
+    run(hub.server_port, "wespeaker")
+    with pytest.raises(EvalstoreError, match="cannot be fetched: the repository is gated"):
+        Pipeline("me/talk")
+    hub.refusal, hub.hiccups = None, [("GET /me/talk", (503, {}))]
+    hub.commits = {"a" * 40: b"pipeline: {name: Another}"}
+    with pytest.raises(EvalstoreError, match="describes Another"):
+        Pipeline("me/talk")
+    assert pauses == [1]
 
 
 @pytest.fixture
