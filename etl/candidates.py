@@ -82,16 +82,24 @@ class Candidates:
         """How many windows of a length each speaker has room for."""
         return np.bincount(self._speaker, weights=self._lay_out(seconds)[2]).astype(np.int64)
 
-    def choose(self, seconds: float, n_enroll: int, n_probes: int) -> Iterator[pa.Table]:
-        """The windows of every speaker who fills the plan, with their roles, in batches."""
-        chosen: list[Candidate] = []
-        for ranked in self._ranked(seconds, n_enroll + n_probes):
-            chosen += _deal(ranked, n_enroll, n_probes)
+    def choose(
+        self, seconds: float, n_enroll: int, n_probes: int, most_probes: int
+    ) -> Iterator[pa.Table]:
+        """Every speaker's windows with their roles, in batches.
+
+        Enrolments are chosen to leave ``n_probes`` to other sessions. Somebody with no more windows
+        than ``n_enroll`` gives them all as probes.
+        """
+        chosen: list[tuple[Candidate, str, int]] = []
+        for ranked in self._ranked(seconds):
+            enrolments, probes = _deal(ranked, n_enroll, n_probes)
+            chosen += [(each, "enroll", place) for place, each in enumerate(enrolments, 1)]
+            chosen += [(each, "probe", place) for place, each in enumerate(probes[:most_probes], 1)]
             if len(chosen) >= 200_000:
-                yield self._table(chosen, n_enroll, n_probes)
+                yield self._table(chosen)
                 chosen = []
         if chosen:
-            yield self._table(chosen, n_enroll, n_probes)
+            yield self._table(chosen)
 
     def _lay_out(self, seconds: float) -> tuple[Integers, Integers, Integers]:
         """For each segment, where its back-to-back windows begin, their length and their number."""
@@ -105,9 +113,9 @@ class Candidates:
             first[row] = max(first[row], first[row - 1] + taken * length[row - 1])
         return first, length, np.maximum(0, (self._stop - first) // length)
 
-    def _ranked(self, seconds: float, needed: int) -> Iterator[list[Candidate]]:
+    def _ranked(self, seconds: float) -> Iterator[list[Candidate]]:
         first, length, count = self._lay_out(seconds)
-        rows = np.flatnonzero((count > 0) & (self.per_speaker(seconds) >= needed)[self._speaker])
+        rows = np.flatnonzero(count > 0)
         runs = zip(
             *(values[rows].tolist() for values in (self._speaker, first, length, count)),
             rows.tolist(),
@@ -127,11 +135,11 @@ class Candidates:
         values: list[object] = self._segments[name].take(rows).to_pylist()
         return values
 
-    def _table(self, chosen: list[Candidate], n_enroll: int, n_probes: int) -> pa.Table:
-        _, rows, starts, lengths, _ = zip(*chosen, strict=True)
+    def _table(self, chosen: list[tuple[Candidate, str, int]]) -> pa.Table:
+        candidates, roles, positions = zip(*chosen, strict=True)
+        _, rows, starts, lengths, _ = zip(*candidates, strict=True)
         labels = self._segments.take(list(rows))
         places = (labels["content"].to_pylist(), labels["channel"].to_pylist(), starts, lengths)
-        speakers = len(chosen) // (n_enroll + n_probes)
         kept = ("corpus", "speaker", "session", "segment", "recording", "channel", "path")
         return pa.table(
             {name: labels[name] for name in kept}
@@ -139,8 +147,8 @@ class Candidates:
                 "window_id": [window_id(self.corpus, *at) for at in zip(*places, strict=True)],
                 "start_s": np.array(starts) / GRID_RATE,
                 "seconds": np.array(lengths) / GRID_RATE,
-                "role": (["enroll"] * n_enroll + ["probe"] * n_probes) * speakers,
-                "position": [*range(1, n_enroll + 1), *range(1, n_probes + 1)] * speakers,
+                "role": list(roles),
+                "position": list(positions),
             }
         )
 
@@ -149,12 +157,16 @@ def _content(recording: str, channel: int | None) -> str:
     return recording if channel is None else f"{recording}/{channel}"
 
 
-def _deal(ranked: list[Candidate], n_enroll: int, n_probes: int) -> list[Candidate]:
-    """One speaker's enrolment windows, then their probes, from other sessions first."""
+def _deal(
+    ranked: list[Candidate], n_enroll: int, n_probes: int
+) -> tuple[list[Candidate], list[Candidate]]:
+    """One speaker's enrolment windows, and all others as probes, from other sessions first."""
+    if len(ranked) <= n_enroll:
+        return [], ranked
     enrolling = _enrolling_sessions(Counter(c.session for c in ranked), n_enroll, n_probes)
     inside = [c for c in ranked if c.session in enrolling]
     outside = [c for c in ranked if c.session not in enrolling]
-    return inside[:n_enroll] + (outside + inside[n_enroll:])[:n_probes]
+    return inside[:n_enroll], outside + inside[n_enroll:]
 
 
 def _enrolling_sessions(

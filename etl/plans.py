@@ -2,11 +2,13 @@
 
 from dataclasses import asdict, dataclass, replace
 
-from evalstore.etl.candidates import Candidates
+from evalstore.etl.candidates import Candidates, Integers
 from evalstore.etl.lengths import GRID_RATE
 from evalstore.options import SEED
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import fetch, registered
+from evalstore.schema.rows import column, fetch, registered
+
+N_ENROLL, N_PROBES = 4, 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,16 @@ class Counts:
     def total(self) -> int:
         return self.n_enroll + self.n_probes
 
+    @property
+    def most_probes(self) -> int:
+        """Counts shrink so that most speakers can fill them. Those who have more still give it."""
+        return self.chosen_probes or N_PROBES
+
+    def windows(self, room: Integers) -> int:
+        """How many the plan takes from speakers who have room for these numbers of windows."""
+        probes = room - self.n_enroll * (room > self.n_enroll)
+        return int((room - probes + probes.clip(max=self.most_probes)).sum())
+
 
 def stored_plans(con: Connection, corpus: str) -> dict[float, Counts]:
     """A corpus's plans by window length."""
@@ -36,6 +48,14 @@ def stored_plans(con: Connection, corpus: str) -> dict[float, Counts]:
     return {row.pop("seconds"): Counts(**row) for row in rows}
 
 
+def has_plan(con: Connection, candidates: Candidates, seconds: float, counts: Counts) -> bool:
+    """Whether that plan is stored, with every speaker. One of format 1 has only those who fill it."""
+    sql = "select count(*) from planned_windows where corpus = $corpus and seconds = $seconds"
+    [planned] = column(con, sql, corpus=candidates.corpus, seconds=seconds)
+    same = stored_plans(con, candidates.corpus).get(seconds) == counts
+    return same and planned == counts.windows(candidates.per_speaker(seconds))
+
+
 def write_plan(con: Connection, candidates: Candidates, seconds: float, counts: Counts) -> None:
     """Replace one plan. Windows of the old one stay, since vectors and runs refer to them."""
     key = {"corpus": candidates.corpus, "seconds": seconds}
@@ -43,7 +63,7 @@ def write_plan(con: Connection, candidates: Candidates, seconds: float, counts: 
         con.execute(f"delete from {table} where corpus = $corpus and seconds = $seconds", key)
     row = key | asdict(counts) | {"seed": SEED}
     con.execute(f"insert into plans by name select {', '.join(f'${k} as {k}' for k in row)}", row)
-    for batch in candidates.choose(seconds, counts.n_enroll, counts.n_probes):
+    for batch in candidates.choose(seconds, counts.n_enroll, counts.n_probes, counts.most_probes):
         with registered(con, "chosen", batch):
             con.execute(
                 "update windows set speaker = c.speaker, session = c.session, "

@@ -18,13 +18,12 @@ from evalstore.etl.lengths import (
     shortest_of,
     too_short,
 )
-from evalstore.etl.plans import Counts, stored_plans, write_plan
+from evalstore.etl.plans import N_ENROLL, N_PROBES, Counts, has_plan, stored_plans, write_plan
 from evalstore.options import at_least
 from evalstore.schema.connections import Connection
 from evalstore.schema.names import require
 from evalstore.schema.rows import column
 
-N_ENROLL, N_PROBES = 4, 10
 _FEWEST_PROBES = 2
 _LONGER_LENGTH_PERCENT = 90
 
@@ -79,7 +78,7 @@ def plan_windows(
             raise _unfilled(pool, length, counts[length])
     for length in lengths:
         for corpus in pool.corpora:
-            if pool.plans[corpus.corpus].get(length) != counts[length]:
+            if not has_plan(con, corpus, length, counts[length]):
                 write_plan(con, corpus, length, counts[length])
     shrunk = dict.fromkeys(
         _shrunk_note(counts[length]) for length in lengths if counts[length].shrunk
@@ -220,8 +219,8 @@ def _default_lengths(
 def _shrunk_note(counts: Counts) -> str:
     wanted = f"{counts.chosen_enroll or N_ENROLL} + {counts.chosen_probes or N_PROBES}"
     return (
-        f"Too few speakers can fill {wanted} windows, so each gives "
-        f"{counts.n_enroll} for enrolment and {counts.n_probes} as probes."
+        f"Too few speakers can fill {wanted} windows, so each gives {counts.n_enroll} for "
+        f"enrolment. Protocols that need equal numbers of probes take {counts.n_probes}."
     )
 
 

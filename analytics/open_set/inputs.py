@@ -44,7 +44,7 @@ def gather(con: Connection, asked: Protocol, lineage: Lineage) -> Inputs:
         # Any of its segments can change who takes part, and with which windows.
         lineage.add_corpus(corpus, whole=True)
         for seconds in protocol.seconds or ():
-            lineage.add("plan", corpus=corpus, seconds=seconds)
+            lineage.add("plan", corpus=corpus, seconds=seconds, whole=False)
         for model in by_model:
             lineage.add_vectors(model, corpus, whole=False)
     tested = windows["window_id"].to_numpy(), windows["speaker"].unique().to_pylist()

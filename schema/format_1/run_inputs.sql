@@ -29,7 +29,7 @@ every_input as (
     from run_corpora
     left join replaced_audio as replaced using (run, corpus)
     union all by name
-    select distinct run, 'plan' as input, 'tested' as role, corpus, seconds from run_windows
+    select distinct run, 'plan' as input, 'tested' as role, corpus, seconds, false as whole from run_windows
     union all by name
     select run, 'model' as input, if(is_baseline, 'baseline', 'tested') as role, position, model, label
     from store.main.run_models

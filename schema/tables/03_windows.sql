@@ -17,7 +17,7 @@ create table internal.plans (
     corpus varchar not null,
     seconds double not null,
     n_enroll integer not null, -- Enrolment windows per speaker.
-    n_probes integer not null, -- Probe windows per speaker.
+    n_probes integer not null, -- Probe windows that a speaker needs to fill the plan. Some give more.
     shrunk boolean not null, -- True where the default counts were lowered to suit a small corpus.
     chosen_enroll integer, -- The enrolment count that the user asked for; null for the default.
     chosen_probes integer, -- The probe count that the user asked for; null for the default.
@@ -25,7 +25,7 @@ create table internal.plans (
     seed integer not null -- The seed of the hash that ranks candidate windows.
 );
 
--- One row per window of a current plan. Only speakers who fill the whole plan are in it.
+-- One row per window of a current plan. Every speaker with room for a window is in it.
 create table internal.planned_windows (
     corpus varchar not null,
     seconds double not null,

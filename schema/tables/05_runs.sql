@@ -21,7 +21,7 @@ create table internal.run_inputs (
     position integer, -- Its place among the run's models, from 1, or among its sets of turns, from 0.
     corpus varchar,
     seconds double, -- The window length of a plan; 0 stands for whole segments.
-    whole boolean, -- True where all of the corpus was read, false where run_audio lists the part that was.
+    whole boolean, -- True where all of it was read. Otherwise run_audio lists the part, or for a plan filled_plans does.
     model varchar,
     label varchar, -- The model's name as reports show it: one with random weights is marked.
     condition varchar,

@@ -10,7 +10,7 @@ planned as (
             'corpus': k.corpus, 'language': k.language, 'session': w.session,
             'sample_rate': r.sample_rate::varchar, 'format': r.format
         }) as labels
-    from planned_windows as p
+    from filled_plans as p
     join windows as w using (window_id)
     join kept as k on k.corpus = w.corpus and k.name = w.segment
     left join recordings as r on r.recording = w.recording

@@ -50,11 +50,15 @@ of_vectors as (
 
 of_plans as (
     select
-        corpus, seconds,
+        corpus, seconds, whole,
         sum(md5_number_lower(concat(window_id, '|', role, '|', position))) as plan
-    from planned_windows
-    semi join run_inputs using (corpus, seconds)
-    group by corpus, seconds
+    from (
+        select *, true as whole from planned_windows
+        union all
+        select *, false as whole from filled_plans
+    )
+    semi join run_inputs using (corpus, seconds, whole)
+    group by corpus, seconds, whole
 )
 
 select
@@ -77,7 +81,7 @@ left join of_segments as s
     on s.corpus = i.corpus and s.run is not distinct from if(i.whole, null, i.run)
 left join of_vectors as v
     on v.model = i.model and v.corpus = i.corpus and v.run is not distinct from if(i.whole, null, i.run)
-left join of_plans as p on p.corpus = i.corpus and p.seconds = i.seconds
+left join of_plans as p on p.corpus = i.corpus and p.seconds = i.seconds and p.whole = i.whole
 left join models as m on m.model = i.model
 left join conditions as c on c.condition = i.condition
 left join trial_lists as t on t.trial_list = i.trial_list
