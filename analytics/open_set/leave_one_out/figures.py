@@ -1,0 +1,166 @@
+"""Every figure of one cell, as plain rows. Each is computed when it is asked for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from evalstore.analytics.open_set.leave_one_out import causes, ranks
+from evalstore.analytics.open_set.leave_one_out.cell import Cell, Flags, Row, lots, weights
+from evalstore.analytics.open_set.leave_one_out.extrapolation import base_size, larger
+from evalstore.analytics.open_set.leave_one_out.groups import Labels, group_rows
+from evalstore.analytics.open_set.leave_one_out.points import at_target, at_threshold
+from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, Resamples
+from evalstore.analytics.open_set.leave_one_out.search import Matches, search
+from evalstore.analytics.open_set.leave_one_out.sizes import smaller
+from evalstore.analytics.open_set.leave_one_out.thresholds import RULES, Searches, searches
+from evalstore.analytics.roc import Roc
+from evalstore.options import RESAMPLES, SEED
+
+TARGETS = (0.001, 0.003, 0.01, 0.05, 0.1)
+_DET_POINTS = 200
+
+
+class Figures:
+    """``gallery_size`` is the headline's, and by default that of the gallery at hand.
+
+    Only operating points are extrapolated. Past the gallery at hand, the rest is measured on it.
+    """
+
+    def __init__(
+        self,
+        cell: Cell,
+        gallery_size: int | None = None,
+        resamples: int = RESAMPLES,
+        seed: int = SEED,
+    ) -> None:
+        self.cell, self.seed = cell, seed
+        self.gallery_size = gallery_size if gallery_size and cell.size else cell.size
+        self.measured_size = min(self.gallery_size, cell.size)
+        self.weights = weights(cell.keys, resamples, seed)
+        self._kept: dict[tuple[str, int], Resamples] = {}
+
+    @cached_property
+    def matches(self) -> Matches:
+        """Against the whole gallery at hand, whatever the headline's size."""
+        return search(self.cell)
+
+    def searches(self, rule: str = "combined") -> Searches:
+        return self._at(rule, self.measured_size).searches
+
+    def points(
+        self, targets: Sequence[float], sizes: Sequence[int] = (), rules: Sequence[str] = RULES
+    ) -> list[Row]:
+        """Operating points at the headline's size, and at any others."""
+        whole, targets = self.cell.size, list(dict.fromkeys(targets))
+        wanted = sorted({self.gallery_size, *(sizes if whole else ())})
+        rows = [
+            row
+            for resamples in self._each(rules, [size for size in wanted if size <= whole])
+            for target in targets
+            for row in at_target(resamples, target)
+        ]
+        return rows + [
+            larger(self._at(rule, base_size(whole)), self._at(rule, whole), size, target)
+            for size in wanted
+            if size > whole
+            for rule in rules
+            for target in targets
+        ]
+
+    def at_threshold(
+        self, threshold: float, rule: str = "combined", probes: Flags | None = None
+    ) -> Row:
+        """The rates of a given threshold, on all probes or on the chosen ones."""
+        found = self.searches(rule)
+        if probes is not None:
+            found = replace(
+                found,
+                known=found.known.where(probes[found.known.probe]),
+                strangers=found.strangers.where(probes[found.strangers.probe]),
+            )
+        return at_threshold(found, threshold, self.weights) | _counts(found)
+
+    def counts(self) -> Row:
+        return _counts(self.searches())
+
+    def estimates(self, target: float, rule: str = "combined") -> dict[str, Estimate]:
+        """For comparisons: ``dir`` and ``mean_dir`` in every resample."""
+        resamples = self._at(rule, self.measured_size)
+        return {"dir": resamples.dir(target), "mean_dir": resamples.mean_dir(target)}
+
+    def groups(self, target: float, labels: Labels, rule: str = "combined") -> list[Row]:
+        return group_rows(self._at(rule, self.measured_size), target, labels)
+
+    def speaker_errors(self, target: float, rule: str = "combined") -> list[Row]:
+        found = self.searches(rule)
+        return causes.speaker_rows(found, found.strangers.threshold(target))
+
+    def pair_errors(self, target: float, rule: str = "combined") -> list[Row]:
+        found = self.searches(rule)
+        return causes.pair_rows(found, found.strangers.threshold(target))
+
+    def look_alikes(self, target: float, rule: str = "combined") -> list[Row]:
+        """In the whole gallery at hand."""
+        found = self._at(rule, self.cell.size).searches
+        return causes.look_alikes(self.cell, self.matches, found, target)
+
+    def cmc(self) -> list[Row]:
+        """In the whole gallery at hand. The first row is top-1."""
+        known = self._at("combined", self.cell.size).searches.known
+        return ranks.cmc_rows(self.cell, self.matches, known, self.weights)
+
+    def eer(self) -> tuple[Roc, Estimate] | None:
+        """The thinned DET curve, and the EER over all pairs."""
+        found = ranks.eer(self.cell, self.matches, self.weights)
+        return found and (found[0].thinned(_DET_POINTS), found[1])
+
+    def quarter_check(self, target: float, rule: str = "combined") -> Row | None:
+        """What a random quarter of the gallery predicts for the whole, beside what it gives."""
+        cell, members = self.cell, self.cell.gallery.speaker_no
+        if cell.size < 12:
+            return None
+        # The next seed's lots, so that the quarter is no stretch of the ring.
+        lot = lots(cell.keys, self.seed + 1)
+        quarter = replace(
+            cell, enrolled=cell.enrolled & (lot < np.sort(lot[members])[cell.size // 4])
+        )
+        part = Figures(quarter, cell.size, self.weights.shape[1], self.seed)
+        (predicted,) = part.points([target], rules=[rule])
+        found = self._at(rule, cell.size).searches
+        measured = float(found.dir(found.strangers.threshold(target)))
+        return predicted | {
+            "quarter_size": quarter.size,
+            "measured_dir": measured,
+            "measured_far": at_threshold(found, predicted["threshold"], self.weights)["far"],
+            "within": predicted["dir_low"] <= measured <= predicted["dir_high"],
+        }
+
+    def _at(self, rule: str, size: int) -> Resamples:
+        return self._kept.get((rule, size)) or next(self._each([rule], [size]))
+
+    def _each(self, rules: Sequence[str], sizes: Sequence[int]) -> Iterator[Resamples]:
+        """One pass over the scores serves all sizes. Those that are read again are kept."""
+        cell = self.cell
+        missing = [size for size in sizes if any((rule, size) not in self._kept for rule in rules)]
+        drawn = smaller(cell, [size for size in missing if size < cell.size], self.seed)
+        for size in sizes:
+            for rule in rules:
+                resamples = self._kept.get((rule, size))
+                if resamples is None:
+                    sides = drawn.get(size) or (self.matches, self.matches)
+                    resamples = Resamples(searches(cell, rule, *sides, size), self.weights)
+                if size in (cell.size, self.measured_size, base_size(cell.size)):
+                    self._kept[rule, size] = resamples
+                yield resamples
+
+
+def _counts(found: Searches) -> Row:
+    return {
+        "known_speakers": len(np.unique(found.known.speaker)),
+        "known_probes": len(found.known.value) // found.draws,
+        "stranger_speakers": len(np.unique(found.strangers.speaker)),
+        "stranger_probes": len(found.strangers) // found.draws,
+        "draws": found.draws,
+    }

@@ -1,0 +1,63 @@
+"""Operating points at one gallery size, as rows."""
+
+from evalstore.analytics.open_set.leave_one_out.cell import Row, Weights
+from evalstore.analytics.open_set.leave_one_out.resampling import Resamples, share
+from evalstore.analytics.open_set.leave_one_out.thresholds import (
+    FarLimits,
+    Searches,
+    impostors_allowed,
+)
+from evalstore.analytics.statistics import ALPHA
+
+COLUMNS = (
+    *("rule", "gallery_size", "target_far", "promised", "extrapolated", "too_few", "supported"),
+    *("threshold", "dir", "dir_low", "dir_high", "far", "far_high", "misid"),
+    *("mean_dir", "mean_dir_low", "mean_dir_high", "more_speakers"),
+)
+
+
+def at_threshold(searches: Searches, threshold: float, weights: Weights) -> Row:
+    """The rates of a threshold that is given, and so is not chosen again."""
+    known, strangers = searches.known, searches.strangers
+    found = share(known, known.hits(threshold), searches.draws, weights)
+    low, high = found.interval()
+    return {
+        "rule": searches.rule,
+        "gallery_size": searches.gallery_size,
+        "threshold": threshold,
+        "dir": found.value,
+        "dir_low": low,
+        "dir_high": high,
+        "far": strangers.accepted(threshold) / len(strangers) if len(strangers) else None,
+        "far_high": FarLimits(strangers, searches.speakers).high(threshold),
+        "misid": int(known.misnamed(threshold).sum()) / max(len(known.value), 1),
+    }
+
+
+def supported(searches: Searches, target: float) -> bool:
+    """False where the target's true threshold may well lie above every stranger that was seen."""
+    return (1 - target) ** (len(searches.strangers) / searches.draws) <= ALPHA / 2
+
+
+def at_target(resamples: Resamples, target: float) -> list[Row]:
+    """The target's operating point and then, if there is one, its promised point."""
+    searches, strangers = resamples.searches, resamples.searches.strangers
+    limits, carried = FarLimits(strangers, searches.speakers), supported(searches, target)
+    promised = limits.promised(target)
+    marks = dict.fromkeys(COLUMNS) | {
+        "target_far": target,
+        "promised": False,
+        "extrapolated": False,
+        "too_few": impostors_allowed(len(strangers), target) < 0,
+        "supported": carried,
+    }
+    point = marks | at_threshold(searches, strangers.threshold(target), resamples.weights)
+    for name, estimate in (
+        ("dir", resamples.dir(target)),
+        ("mean_dir", resamples.mean_dir(target)),
+    ):
+        low, high = estimate.interval()
+        point |= {name: estimate.value, f"{name}_low": low * carried, f"{name}_high": high}
+    if promised is None:
+        return [point | {"more_speakers": max(limits.more_speakers(target), 1)}]
+    return [point, marks | at_threshold(searches, promised, resamples.weights) | {"promised": True}]

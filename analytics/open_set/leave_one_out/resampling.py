@@ -1,0 +1,134 @@
+"""Figures under random weights of the speakers, with the threshold chosen again each time.
+
+A known probe has its speaker's weight. A stranger's has ``w[speaker] + w[match] - 1``, since a
+false accept is the doing of both.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from evalstore.analytics.arrays import Doubles, Numbers
+from evalstore.analytics.open_set.leave_one_out.cell import Flags, Weights
+from evalstore.analytics.open_set.leave_one_out.thresholds import Known, Searches
+from evalstore.analytics.statistics import ALPHA, Interval, clopper_pearson
+
+# Thresholds are tried above each of the highest strangers, then ever further apart.
+_EVERY = 24
+_STEP = 1.06
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A rate, its value in each resample, and the speakers and probes that it rests on."""
+
+    value: float
+    resampled: Doubles
+    speakers: int
+    probes: float
+
+    def interval(self, independent: float | None = None) -> Interval:
+        """95%, and no narrower than the exact interval of so many independent probes."""
+        trials = independent or self.probes
+        exact = clopper_pearson(self.value * trials, trials)
+        if exact is None or self.speakers < 2:
+            return Interval(0.0, 1.0)
+        low, high = percentiles(self.resampled, self.speakers)
+        return Interval(max(min(low, exact.low), 0.0), min(max(high, exact.high), 1.0))
+
+
+def percentiles(resampled: Doubles, speakers: int) -> Interval:
+    """The 95% percentile interval, widened for few speakers as Student's t widens the normal."""
+    freedom = max(speakers - 1, 1)
+    tail = ndtr(stdtrit(freedom, ALPHA / 2) * math.sqrt((freedom + 1) / freedom))
+    places = (len(resampled) - 1) * np.array([tail, 1 - tail])
+    return Interval(*np.interp(places, np.arange(len(resampled)), np.sort(resampled)).tolist())
+
+
+def weighted_counts(step: Numbers, speaker: Numbers, steps: int, weights: Weights) -> Weights:
+    """For each step and resample, the weight of the entries at that step or before it."""
+    present = np.flatnonzero(np.bincount(speaker))
+    if 2 * len(present) < len(weights):
+        speaker, weights = np.searchsorted(present, speaker), weights[present]
+    counts = np.bincount(step * len(weights) + speaker, minlength=steps * len(weights))
+    return counts.reshape(steps, -1).cumsum(axis=0).astype(np.float32) @ weights
+
+
+def share(known: Known, chosen: Flags, draws: int, weights: Weights) -> Estimate:
+    """The share of the known searches that are chosen, with nothing chosen again."""
+    part, whole = weighted_counts(1 - chosen, known.speaker, 2, weights)
+    value = np.count_nonzero(chosen) / max(len(chosen), 1)
+    return _estimate(known, value, part / np.where(whole > 0, whole, 1), draws)
+
+
+class Resamples:
+    """DIR at any target FAR, in every resample at once."""
+
+    def __init__(self, searches: Searches, weights: Weights) -> None:
+        self.searches, self.weights = searches, weights
+        strangers = searches.strangers
+        distinct = np.unique(strangers.value)[::-1]
+        far_apart = _EVERY * _STEP ** np.arange(math.log(1 + len(distinct), _STEP))
+        ranks = np.unique(np.append(np.arange(_EVERY), far_apart).astype(int))
+        ranks = ranks[ranks < len(distinct)]
+        self._levels = np.append(np.nextafter(distinct[ranks], np.inf), -np.inf)
+        self._skips = np.diff(ranks, append=len(distinct)) > 1
+
+        step, steps = self._steps(strangers.value), len(self._levels)
+        sides = np.append(strangers.speaker, strangers.match)
+        passed = weighted_counts(np.tile(step, 2), sides, steps, weights)
+        passed -= np.bincount(step, minlength=steps).cumsum().astype(np.float32)[:, None]
+        self._strangers = np.maximum(passed[-1], 0)
+        # A weight can be negative. The threshold stops where the allowance is first exceeded.
+        for before, row in pairwise(passed):
+            np.maximum(before, row, out=row)
+        self._passed = passed
+        self._rates = self._dirs(searches.known)
+
+    def dir(self, target: float, known: Known | None = None) -> Estimate:
+        """Of all known searches, or of some of them at the threshold of all."""
+        rates = self._rates if known is None else self._dirs(known)
+        known = known or self.searches.known
+        hits = known.hits(self.searches.strangers.threshold(target))
+        value = np.count_nonzero(hits) / max(len(hits), 1)
+        return _estimate(known, value, self._read(rates, target), self.searches.draws)
+
+    def mean_dir(self, target: float) -> Estimate:
+        """Over six FARs, evenly spaced in their logarithm from the target to ten times it."""
+        each = [self.dir(min(target * 10 ** (step / 5), 1.0)) for step in range(6)]
+        value = sum(estimate.value for estimate in each) / len(each)
+        resampled = np.mean([estimate.resampled for estimate in each], axis=0)
+        return Estimate(value, resampled, each[0].speakers, each[0].probes)
+
+    def _steps(self, values: Doubles) -> Numbers:
+        """The first level that accepts each value."""
+        return np.searchsorted(-self._levels, -values)
+
+    def _dirs(self, known: Known) -> Weights:
+        never = len(self._levels)
+        step = np.where(known.right, self._steps(known.value), never)
+        counts = weighted_counts(step, known.speaker, never + 1, self.weights)
+        return counts[:-1] / np.where(counts[-1] > 0, counts[-1], 1)
+
+    def _read(self, rates: Weights, target: float) -> Weights:
+        if target >= 1 or len(rates) == 1:
+            return rates[-1] * bool(len(self.searches.strangers))
+        # The true threshold lies between two strangers, and a level lies just above the lower one.
+        allowed = np.maximum(np.float32(target) * self._strangers - 0.5, 0)
+        level = (self._passed[1:-1] <= allowed).sum(axis=0, dtype=np.int16)
+        each = np.arange(len(level))
+        before, after = self._passed[level, each], self._passed[level + 1, each]
+        part = self._skips[level] * (allowed - before) / np.maximum(after - before, 1e-6)
+        low, high = rates[level, each], rates[level + 1, each]
+        found: Weights = low + part.clip(0, 1) * (high - low)
+        return found
+
+
+def _estimate(known: Known, value: float, resampled: Weights, draws: int) -> Estimate:
+    speakers = int(np.count_nonzero(np.bincount(known.speaker)))
+    return Estimate(
+        float(value), resampled.astype(np.float64).clip(0, 1), speakers, len(known.value) / draws
+    )
