@@ -106,7 +106,8 @@ def _require_inputs(con: Connection, run: str, models_before: set[tuple[str, obj
         "union select model from run_models "
         "where run = $run and list_contains($replaced::varchar[], model) "
         "union select corpus from run_audio where run = $run "
-        "and window_id not in (select window_id from windows) order by all",
+        "and window_id is not null and window_id not in (select window_id from windows) "
+        "order by all",
         run=run,
         replaced=replaced,
     )

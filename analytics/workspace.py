@@ -25,7 +25,7 @@ class Workspace:
 
     def add(self, table: str, rows: pa.Table, **constants: object) -> None:
         """Append rows to one of the store's tables, with columns that are the same in all."""
-        insert(self.con, self._target(table), with_constants(rows, run="", **constants))
+        insert(self.con, self._target(table), with_constants(rows, **{"run": "", **constants}))
 
     def freeze(self, view: str) -> None:
         """Compute a view once, for the several steps that read it."""

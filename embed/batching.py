@@ -9,10 +9,9 @@ import numpy as np
 
 from evalstore.embed import optimised
 from evalstore.embed.encoder import Floats
-from evalstore.embed.faults import summary
 from evalstore.embed.model import CHECK_S, Model, check_signals, is_out_of_memory, usable
 from evalstore.embed.workers import LONGEST_S, Workers
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, summary
 from evalstore.progress import log
 
 # Longer windows get smaller batches: a CPU that runs out of memory kills the job without a word.

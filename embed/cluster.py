@@ -15,11 +15,10 @@ from evalstore.embed import cluster_worker
 from evalstore.embed.batching import Batcher
 from evalstore.embed.cluster_worker import Order
 from evalstore.embed.decoding import Degraders, StaleAudio, Window
-from evalstore.embed.faults import summary
 from evalstore.embed.feeding import audio_s_for
 from evalstore.embed.hardware import CORES
-from evalstore.embed.packages import Needs
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, summary
+from evalstore.packages import Needs
 
 # Seconds of audio in a task: a few seconds of work, which is all that a killed worker loses.
 _TASK_S = {"CPU": 120.0, "GPU": 2400.0}

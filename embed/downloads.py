@@ -10,7 +10,7 @@ from http.client import HTTPException
 from typing import Any, TypeVar
 from urllib.error import HTTPError, URLError
 
-from evalstore.embed.faults import chain, summary
+from evalstore.errors import chain, summary
 from evalstore.progress import log
 
 PAUSES_S = (1.0, 2.0, 4.0)

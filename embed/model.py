@@ -13,13 +13,12 @@ from importlib import import_module
 import numpy as np
 
 from evalstore.embed.encoder import Encoder, Floats
-from evalstore.embed.faults import summary
 from evalstore.embed.hardware import check_device
-from evalstore.embed.packages import not_installed, versions
 from evalstore.embed.registry import TOOLKITS, install_command
 from evalstore.embed.spec import Spec
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, summary
 from evalstore.etl.audio import content_hash
+from evalstore.packages import not_installed, versions
 from evalstore.progress import log
 
 CHECK_S = 2.0

@@ -11,12 +11,11 @@ import numpy as np
 
 from evalstore.embed import graph_cache
 from evalstore.embed.encoder import Floats
-from evalstore.embed.faults import summary
 from evalstore.embed.hardware import cores
 from evalstore.embed.model import CHECK_S, PARITY, ROUNDING, Model, check_signals, close
-from evalstore.embed.packages import Needs
 from evalstore.embed.workers import LONGEST_S, side_by_side
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, summary
+from evalstore.packages import Needs
 from evalstore.progress import log
 
 RUNTIME = "openvino"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 
-from evalstore.embed.packages import Needs
+from evalstore.packages import Needs
 
 
 @dataclass(frozen=True)

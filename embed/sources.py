@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from evalstore.embed import downloads
-from evalstore.embed.faults import summary
 from evalstore.embed.spec import Spec
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, summary
 from evalstore.progress import log
 
 # Each choice is a set of file patterns, the weights first. The first choice on offer is fetched.

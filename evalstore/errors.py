@@ -1,9 +1,10 @@
-"""The error that users see."""
+"""The error that users see, and reading those that libraries raise."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _SHOWN = 30
+_LONGEST = 240
 
 
 class EvalstoreError(Exception):
@@ -22,3 +23,18 @@ def not_found(kind: str, name: str, known: Iterable[str]) -> EvalstoreError:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def summary(error: BaseException) -> str:
+    """A toolkit's error on one short line."""
+    text = " ".join(str(error).split())
+    return f"{type(error).__name__}: {text[:_LONGEST]}{'...' if len(text) > _LONGEST else ''}"
+
+
+def chain(error: BaseException | None) -> list[BaseException]:
+    """An error, then those that led to it. Libraries wrap the true cause in errors of their own."""
+    found: list[BaseException] = []
+    while error is not None and error not in found:
+        found.append(error)
+        error = error.__cause__ or error.__context__
+    return found

@@ -51,10 +51,11 @@ def _tests(table: Table, tables: dict[str, Table]) -> Iterator[tuple[str, str]]:
             f"from {name} anti join {table.owner} using ({using})",
         )
     for field in table.of_kind("window"):
-        yield "of an unknown window", f"from {name} where {field} not in {ALL_WINDOWS}"
+        unknown = f"from {name} where {field} is not null and {field} not in {ALL_WINDOWS}"
+        yield "of an unknown window", unknown
     if name == "run_inputs":
         for holder, field in (each for each in KINDS.values() if each[1] in THINGS):
-            unknown = f"from {name} where {field} not in (select {field} from {holder})"
+            unknown = f"from {name} anti join {holder} using ({field}) where {field} is not null"
             yield f"of an unknown {field.replace('_', ' ')}", unknown
     if dim := dimension(name):
         sizes = f"from {name} join models using (model) where dim <> {dim}"

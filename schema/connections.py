@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from evalstore.errors import EvalstoreError
 from evalstore.interrupts import interruptible
 from evalstore.schema import relations
 from evalstore.schema.relations import Relation
@@ -57,6 +58,16 @@ class Connection:
                 temporary = each.kind != "table" or self.catalog == "store"
                 self.duckdb.execute(each.statement(each.name, temporary=temporary))
                 self._defined[each.name] = each
+
+    def leave_to_user(self, names: set[str], sql: str) -> None:
+        """Define nothing under these names, so that a statement finds the user's own by them."""
+        words = set(re.findall(r"\w+", sql.lower())) - names
+        if both := names & {each.name for each in relations.in_order(self._on_demand, words)}:
+            raise EvalstoreError(
+                f"This query needs both your own {min(both)} and evalstore's. Give yours another "
+                "name."
+            )
+        self._on_demand = {k: each for k, each in self._on_demand.items() if k not in names}
 
     @contextmanager
     def shadowing(self, *tables: Relation) -> Iterator[None]:

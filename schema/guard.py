@@ -104,7 +104,8 @@ class Catalog:
             and not self._is_table(each)
             and not (
                 each.kind != "table"
-                and each.schema in relations.SCHEMAS
+                and each.schema in (("internal",) if each.kind == "macro" else relations.SCHEMAS)
+                and (each.schema == "main" or self.version != 1)
                 and isinstance(code, list)
                 and each.name.lower() in code
             )
@@ -112,12 +113,32 @@ class Catalog:
 
     def text_behind(self, query: str) -> str:
         """The definitions of the user's own views and macros that a query may use, at any depth."""
-        waiting, found = [each for each in self.own if each.kind != "table"], [query]
-        for text in found:
-            used = [each for each in waiting if each.name.lower() in text.lower()]
+        return " ".join(each.sql for each in self._behind(query))
+
+    def meant_as_own(self, query: str) -> set[str]:
+        """The names by which a query, or what is behind it, can only mean something of the user's."""
+        behind = self._behind(query)
+        words = set(_words(" ".join([query, *(each.sql for each in behind)])))
+        found = set()
+        for own in self.own:
+            name = own.name.lower()
+            if own.schema == "main" and (self.version == 1 or own.kind == "macro"):
+                found |= {name} & words
+            elif own.schema != "main" and name not in _words(query):
+                bare = rf'(?i)(FROM|JOIN| ,) "?{re.escape(name)}\b(?!\.)'
+                if any(each.schema == own.schema and re.search(bare, each.sql) for each in behind):
+                    found.add(name)
+        return found
+
+    def _behind(self, query: str) -> list[Entry]:
+        waiting, texts, found = [each for each in self.own if each.kind != "table"], [query], []
+        for text in texts:
+            # A name with a quote in it is written with two.
+            used = [each for each in waiting if quoted(each.name)[1:-1].lower() in text.lower()]
             waiting = [each for each in waiting if each not in used]
-            found += [each.sql for each in used]
-        return " ".join(found[1:])
+            found += used
+            texts += [each.sql for each in used]
+        return found
 
     def _is_table(self, entry: Entry) -> bool:
         """Whether one of evalstore's queries would find it under the name of a table."""

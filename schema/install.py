@@ -51,7 +51,7 @@ def store_embeddings_view(con: Connection) -> None:
     _create(con, relations.embeddings(con.vector_tables()))
 
 
-def make_room(con: Connection, names: Collection[str]) -> dict[str, str]:
+def make_room(con: Connection, names: Collection[str]) -> dict[tuple[str, str], str]:
     """Rename the user's tables and views whose names evalstore has come to need."""
     found, renamed = definitions(con), {}
     taken = {name.lower() for _, _, name in found}
@@ -60,12 +60,30 @@ def make_room(con: Connection, names: Collection[str]) -> dict[str, str]:
             free = f"{name.lower()}_own"
             while free in taken:
                 free += "_own"
-            con.duckdb.execute(f"alter {kind} {con.catalog}.{schema}.{name} rename to {free}")
+            taken.add(free)
+            _rename(con, kind, schema, name, free)
             log.warning(
                 "Your %s %s is now named %s, as evalstore needs its name.", kind, name, free
             )
-            renamed[name.lower()] = free
+            renamed[schema, name.lower()] = free
     return renamed
+
+
+def _rename(con: Connection, kind: str, schema: str, name: str, new: str) -> None:
+    """DuckDB renames no table that has an index, so its indexes are made again."""
+    place = f"{con.catalog}.{schema}"
+    indexes = con.duckdb.execute(
+        "select index_name, is_unique, expressions from duckdb_indexes() "
+        "where (database_name, schema_name, table_name) = (?, ?, ?)",
+        [con.catalog, schema, name],
+    ).fetchall()
+    for index, _, _ in indexes:
+        con.duckdb.execute(f"drop index {place}.{quoted(index)}")
+    con.duckdb.execute(f"alter {kind} {place}.{name} rename to {new}")
+    for index, unique, keys in indexes:
+        [(listed,)] = con.duckdb.execute("select ?::varchar[]", [keys]).fetchall()
+        on = f"{place}.{new} ({', '.join(listed)})"
+        con.duckdb.execute(f"create {'unique' * unique} index {quoted(index)} on {on}")
 
 
 def definitions(con: Connection) -> list[tuple[str, str, str]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import checkpoints
-from command_files import pyannote_folder, real_speech, shrink_the_demo, spoil_a_view
+from command_files import pyannote_folder, real_speech, shadow_a_function, shrink_the_demo
 
 
 class Case(NamedTuple):
@@ -522,8 +522,14 @@ MANAGE = [
     ),
     Case("export out --parquet", rows("280"), _file("out/segments.parquet")),
     Case("merge out.duckdb", rows("a", "b", "c"), SPEAKERS, "ingest small --db out.duckdb"),
+    Case(
+        "merge out.duckdb --keep-labels",
+        rows("0"),
+        "select count(*) from segments where corpus = 'small' and attributes['gender'] = 'm'",
+        "ingest small && ingest small --speakers genders.csv --db out.duckdb",
+    ),
     Case("check --audio", "whole, and its audio is as it was"),
-    Case("check --repair", TRUE, "select count(*) > 0 from top_matches", make=spoil_a_view),
+    Case("check --repair", TRUE, "select md5('') <> 'same'", make=shadow_a_function),
     Case(
         "relocate moved --corpus small",
         rows("6"),

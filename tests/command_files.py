@@ -168,9 +168,9 @@ def _meetings():
     save("start.uem", ["talk 1 0 12"])
 
 
-def spoil_a_view(request):
+def shadow_a_function(request):
     with duckdb.connect(STORE) as con:
-        con.execute("create or replace view top_matches as select 1 where false")
+        con.execute("create macro md5(x) as 'same'")
 
 
 def shrink_the_demo(request):

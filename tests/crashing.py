@@ -65,7 +65,6 @@ if __name__ == "__main__":
         if not any(part in module.name for part in ("adapters", "diarization", "__main__")):
             with suppress(ImportError):
                 import_module(module.name)
-    evalstore.schema.relations.views(evalstore.analytics.VIEWS)
     duckdb.default_connection().close()
     job.SAVE_EVERY_S = 0.05
     for line in sys.stdin:

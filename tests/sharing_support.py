@@ -130,7 +130,7 @@ def dump(path, skip=()):
     """Every table's rows as sorted text, past evalstore's guard, less the columns to skip."""
     with connections.memory_connection() as con:
         connections.attach(con, path, "store", "read_only")
-        con.execute("use store")
+        con.use("store", {})
         tables = con.execute(
             "select table_name, list(column_name order by column_index) from duckdb_columns() "
             "semi join duckdb_tables() using (table_oid) group by table_name"
@@ -167,7 +167,8 @@ def doctor(store, sql):
     (scratch := store.path.with_name("scratch.txt")).write_text(SECRET)
     with connections.memory_connection() as con:
         connections.attach(con, store.path, "store")
-        con.execute("use store;" + sql.format(scratch=scratch))
+        con.use("store", {})
+        con.execute(sql.format(scratch=scratch))
 
 
 @contextmanager

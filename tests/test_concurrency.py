@@ -102,18 +102,12 @@ def test_two_jobs_fill_one_store_while_it_answers(store, job, expected):
 
 
 @pytest.mark.parametrize("read_only", [True, False])
-@pytest.mark.parametrize("opened", ["before", "during"])
-def test_a_notebook_neither_stalls_a_job_nor_costs_it_vectors(
-    store, job, expected, opened, read_only
-):
-    if opened == "during":
-        running = job()
-        running.at_gate()
+def test_a_notebook_neither_stalls_a_job_nor_costs_it_vectors(store, job, expected, read_only):
+    running = job()
+    running.at_gate()
     with notebook(store, read_only=read_only) as holder:
-        if opened == "before":
-            running = job()
         running.go_on()
-        running.until(lambda: len(spooled(store)) == BATCHES - 7 * (opened == "during"))
+        running.until(lambda: len(spooled(store)) == BATCHES - 7)
         with pytest.raises(TimeoutExpired):
             running.process.wait(0.7)
     out, err = running.end()
@@ -124,16 +118,27 @@ def test_a_notebook_neither_stalls_a_job_nor_costs_it_vectors(
     assert not list(store.path.parent.glob("test.duckdb.*"))
 
 
-def test_what_a_killed_job_had_spooled_is_not_embedded_again(store, job, expected, cli):
+def test_a_job_waits_for_a_store_that_is_held_when_it_starts(store, job, expected):
+    with notebook(store, read_only=True) as holder:
+        running = job()
+        while f"PID {holder.pid}" not in (line := running.process.stderr.readline()):
+            assert line
+        running.go_on()
+    running.end()
+    assert vectors(store, "bands") == expected
+
+
+def test_what_a_killed_job_had_spooled_is_not_embedded_again(store, job, expected, cli, tmp_path):
+    killed = job()
+    killed.at_gate()
     with notebook(store, read_only=True):
-        killed = job()
-        killed.at_gate()
+        killed.go_on()
+        killed.until(lambda: len(spooled(store)) == BATCHES - 7)
         killed.process.kill()
         killed.process.wait()
-    assert "unfinished embed" in cli("check").stderr
-    killed.go_on()
+    assert "unfinished embed" in cli("export", tmp_path / "copy.duckdb").stderr
     again = job()
     again.end()
-    assert again.batches() == BATCHES + 1
+    assert again.batches() == BATCHES
     assert vectors(Store(store.path), "bands") == expected
     assert not spooled(store)

@@ -139,14 +139,17 @@ def test_a_full_disk(steps, name, file_bytes):
     steps[name].recover()
 
 
-def test_reading_folds_in_the_log_that_a_killed_writer_left(store, tmp_path_factory, tmp_path):
+def test_a_killed_writers_log_is_read_and_check_folds_it_in(store, cli, tmp_path_factory, tmp_path):
     support.copy_of(support.made_once(support.basic, tmp_path_factory), store.path)
     script = (
         "import duckdb, os, sys; con = duckdb.connect(sys.argv[1]);"
         "con.execute('update corpora set provisional = true'); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", script, store.path], check=True)
+    told = cli("info")
+    assert "provisional" in told.stdout
+    assert "evalstore check" in told.stderr
     assert store.db.log_file.exists()
-    store.info()
+    cli("check")
     alone = support.copy_of(store, tmp_path / "alone.duckdb")
     assert alone.sql("select provisional from corpora")[0].to_pylist() == [True]

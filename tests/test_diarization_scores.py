@@ -227,7 +227,7 @@ def test_a_run_keeps_its_figures_and_says_when_its_turns_have_changed(store):
     assert rows(store, "from current_diarization_runs") == []
     text = " ".join(store.report(run).split())
     assert "DER of 25.00%" in text
-    assert "have changed since" in text
+    assert "out of date: RTTM set sys has other content" in text
     assert store.evaluate_diarization(reference="ref", system="sys") == f"{run}-2"
 
 
@@ -236,11 +236,11 @@ def test_a_run_keeps_its_figures_and_says_when_its_turns_have_changed(store):
     [
         ({"system": "none"}, "no RTTM set named 'none'. The store has: other, ref"),
         ({"system": "other"}, r"No recording of the system 'other' \(m1.wav\)"),
-        ({"system": []}, "at least one"),
+        ({"system": []}, "the list is empty"),
         ({"uem": "ref"}, "no UEM set named"),
-        ({"collar": -1}, "is no collar"),
-        ({"collar": 250}, "is no collar"),
-        ({"collar": float("nan")}, "is no collar"),
+        ({"collar": -1}, "from 0 to 10"),
+        ({"collar": 250}, "from 0 to 10"),
+        ({"collar": float("nan")}, "from 0 to 10"),
         ({"collar": 3}, "No reference speech is left"),
     ],
 )

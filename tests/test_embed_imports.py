@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 import tomllib
 from importlib.metadata import version
@@ -155,3 +156,14 @@ def test_a_broken_toolkit_gives_no_traceback_in_a_real_command(
     assert f"importing {package} failed ({CAUSE})" in message
     named = "onnxruntime" if package == "onnxruntime" else "torch"
     assert f"{named} {version(named)}" in message
+
+
+@pytest.mark.parametrize("library", ["duckdb", "click", "jinja2"])
+def test_a_broken_core_library_is_one_message(store, tmp_path, library):
+    (tmp_path / f"{library}.py").write_text(BROKEN)
+    command = [sys.executable, "-m", "evalstore", "--db", store.path, "power"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert f"importing {library} failed ({CAUSE})" in done.stderr
+    assert f"{library} {version(library)}" in done.stderr
+    assert "Traceback" not in done.stderr

@@ -27,8 +27,8 @@ from embed_support import (
 )
 from needs import missing
 
-from evalstore import Store
-from evalstore.embed import cluster, packages
+from evalstore import Store, packages
+from evalstore.embed import cluster
 
 # Its own process ids too, so that no part of Ray outlives the test.
 _ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]

@@ -14,7 +14,7 @@ import sharing_support as support
 from sharing_support import CORPUS, SPEAKERS, dump
 
 from evalstore import EvalstoreError, Store
-from evalstore.etl.sharing import contents
+from evalstore.schema import contents
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def column(store, sql):
 def test_every_table_and_column_is_declared(rich):
     with rich.db.read() as con:
         tables = contents.contents(con)
-    assert set(dump(rich.path)) - set(tables) == {"store_info", "migrations"}
+    assert set(dump(rich.path)) - set(tables) == {"store_info", "migrations", "source_files"}
     for table in tables.values():
         assert table.key or tables[table.owner].key, table.name
         assert {*table.key, *table.agree} <= set(table.columns), table.name
@@ -196,8 +196,9 @@ def test_duckdb_1_4_alone_reads_every_relation(rich, anonymous, tmp_path):
     subprocess.run([sys.executable, "-m", *install], check=True)
     script = (
         f"import duckdb, json, sys; con = duckdb.connect(sys.argv[1], True, {support.OFFLINE});"
-        "names = con.sql('select distinct table_name from duckdb_columns() where not internal');"
-        "counts = {n: len(con.sql(f'from {n}').fetchall()) for (n,) in names.fetchall()};"
+        "names = con.sql('select distinct schema_name, table_name from duckdb_columns() "
+        "where not internal').fetchall();"
+        "counts = {n: len(con.sql(f'from {s}.{n}').fetchall()) for s, n in names};"
         "print(json.dumps([duckdb.__version__, counts]))"
     )
     for path in (rich.export(tmp_path / "out.duckdb"), anonymous.path):
@@ -208,6 +209,7 @@ def test_duckdb_1_4_alone_reads_every_relation(rich, anonymous, tmp_path):
         assert old.startswith("1.4.")
         assert counts == expected
         assert all(counts[view] for view in ("centroids", "threshold_sweep", "trial_scores"))
+        assert counts["current_runs"] == counts["runs"] == 5
 
 
 def test_an_anonymized_copy_misstates_no_source_and_keeps_its_own_words(anonymous, store, tmp_path):

@@ -14,7 +14,7 @@ from embed_support import rows, speech
 from scipy.signal import lfilter, resample
 
 from evalstore import Store
-from evalstore.analytics.galleries.matching import matcher
+from evalstore.analytics.galleries.matching import Choice, matcher
 from evalstore.embed import Plugin
 from evalstore.errors import EvalstoreError
 from evalstore.etl import voices
@@ -311,10 +311,10 @@ def test_a_larger_gallery_gets_a_threshold_that_holds_its_far_or_a_refusal(store
     random = np.random.default_rng(1)
     crowd(store, random.normal(size=(1000, 32)), 0.8, random)
     with store.db.read() as con:
-        large = matcher(con, None, "run")
-        naive = matcher(con, threshold=store.rule("run")["threshold"])
+        large = matcher(con, Choice(run="run"))
+        naive = matcher(con, Choice(threshold=store.rule("run")["threshold"]))
         with pytest.raises(EvalstoreError, match="rule grid does not hold at that size"):
-            matcher(con, None, "run", rule="grid")
+            matcher(con, Choice(run="run", rule="grid"))
     strangers = random.normal(size=(1500, 32))
     far = [np.mean([bool(m.speaker) for m in each.identify(strangers)]) for each in (large, naive)]
     assert 0 < far[0] < 0.05 * 1.5

@@ -65,7 +65,7 @@ def test_every_table_comes_across(store, tmp_path_factory):
     with store.db.write(create=True):
         pass
     store.merge(rich.path)
-    assert dump(store.path) == dump(rich.path)
+    assert dump(store.path) == dump(rich.path) | {"source_files": []}
     again = store.merge(rich.path)
     assert not again.rows
     assert not again.runs
@@ -87,9 +87,12 @@ def test_new_windows_point_at_this_stores_audio(ours, theirs):
         ("update models set fingerprint = 'x'", "Model 'mfcc' has other weights"),
         (
             "update segments set speaker = 'Oxblood' where speaker = 'Quillon'",
-            f"Corpus '{CORPUS}' has other speaker",
+            "'Quillon/fridayvisit/utterance.wav' has speaker 'Quillon' here and 'Oxblood' there",
         ),
-        ("delete from segments where speaker = 'Quillon'", f"Corpus '{CORPUS}' has other segments"),
+        (
+            "delete from segments where speaker = 'Quillon'",
+            r"has other segments, in 2 rows \(Quillon/fridayvisit",
+        ),
         ("update {table} set vector = list_reverse(vector)", "Model 'mfcc' has other vectors"),
         ("update models set check_vector = list_reverse(check_vector)", "test signal"),
         ("insert into {table} from {table} limit 1", "stored more than once"),
@@ -103,6 +106,36 @@ def test_a_conflict_is_named_and_nothing_is_merged(ours, theirs, change, message
     with pytest.raises(EvalstoreError, match=message):
         ours.merge(theirs.path)
     assert dump(ours.path) == before
+
+
+def test_one_corrected_label_need_not_cost_the_others_vectors(basic, ours, theirs, cli, tmp_path):
+    theirs.embed(support.plugin_spec(tmp_path), seconds=(0.5, 1), costs="never")
+    theirs.evaluate_open_set("theirs", splits=1)
+    folder = shutil.copytree(basic.path.parent / CORPUS, tmp_path / CORPUS)
+    text = (folder / "manifest.csv").read_text("utf-8")
+    (folder / "manifest.csv").write_text(text.replace(",Oxblood,fri", ",Umberto,fri"), "utf-8")
+    ours.ingest(folder / "manifest.csv")
+    segments = dump(ours.path)["segments"]
+
+    message = cli("merge", theirs.path, ok=False).stderr
+    assert "'Oxblood/fridayvisit/utterance.wav' has speaker 'Umberto' here and 'Oxblood'" in message
+    assert "--keep-labels" in message
+    cli("merge", theirs.path, "--keep-labels")
+
+    vectors = "from embeddings where model = 'bands' order by all"
+    assert ours.sql(vectors) == theirs.sql(vectors)
+    assert dump(ours.path)["segments"] == segments
+    assert not len(
+        ours.sql(
+            "from windows as w join segments as s on s.name = w.segment "
+            "left join planned_windows as p using (window_id) "
+            "where w.speaker <> s.speaker or p.speaker <> s.speaker"
+        )
+    )
+    assert ours.sql("select run, change from run_changes").to_pylist() == [
+        {"run": "theirs", "change": "has other labels"}
+    ]
+    ours.check()
 
 
 def test_an_anonymized_copy_does_not_come_back_as_other_people(ours, tmp_path):

@@ -291,9 +291,9 @@ def bob_rates(probes, threshold):
             margin=0,
             too_few=False,
         )
-        rates = space.con.sql(f"select dir, far from {space.view('open_set_rates')}").fetchall()
+        rates = space.con.sql("select dir, far from open_set_rates").fetchall()
         top1 = space.con.sql(
-            f"select top1 from {space.view('speaker_top1')} where enrolled"
+            "select top1 from speaker_top1 where enrolled"
         ).fetchall()
     return (*rates[0], *top1[0])
 

@@ -39,7 +39,7 @@ def test_ctrl_c_inside_a_callback_of_duckdbs_stays_an_interrupt():
 
     def read():
         with memory_connection() as con:
-            con.register("rows", Rows())
+            con.duckdb.register("rows", Rows())
             con.execute("from rows")
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)

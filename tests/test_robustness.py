@@ -195,14 +195,14 @@ def test_a_condition_that_changes_nothing_repeats_a_plda_run(store, channel):
     )
 
 
-def test_the_report_takes_a_condition_once_every_model_has_it(store, channel):
+def test_the_report_takes_a_condition_once_every_model_has_it(store, cli, channel):
     _, _, shifted = channel
     store.evaluate_open_set(splits=2)
     assert "under each condition" not in store.report(format="json")
     add_condition(store, "noise:5", {"a": shifted})
-    partial = store.report(format="json")
-    assert "under each condition" not in partial
-    assert "Left out condition noise:5" in partial
+    partial = cli("report", "--format=json")
+    assert "under each condition" not in partial.stdout
+    assert "Left out condition noise:5" in partial.stderr
     add_condition(store, "noise:5", {"b": shifted})
     assert "does worst under noise:5" in store.report(format="json")
 
@@ -228,12 +228,15 @@ def test_sessions_are_compared_where_a_corpus_has_both(store):
 @pytest.mark.parametrize(
     ("av", "is_late"), [("18.1.1", False), ("19.0.1", False), ("19.1.0", True), ("19.2.0", True)]
 )
-def test_late_mp3_twins_of_the_first_release_get_no_new_vectors(store, av, is_late):
+def test_late_mp3_twins_of_the_first_release_are_neither_used_nor_added_to(store, av, is_late):
     with_corpus(store)
     embed(store, plugin(), condition="mp3:32")
     assert embed(store, plugin(), condition="mp3:32")[0]["embedded"] == 0
     with store.db.write() as con:
         con.execute(f"update conditions set versions = 'av {av}, soundfile 0.14.0, soxr 1.1.0'")
+    run = store.evaluate_open_set(splits=1)
+    assert bool(len(store.sql("from robustness_results"))) != is_late
+    store.drop("run", run)
     if is_late:
         with pytest.raises(EvalstoreError, match=r"33 ms late.*evalstore drop condition mp3:32"):
             embed(store, plugin(), condition="mp3:32")

@@ -33,7 +33,7 @@ def moved(store, tmp_path_factory, tmp_path):
         ("update models set dim = 5 where model = 'bands'", "another size"),
         ("update enrolments set vector = [0, 0]", "zero or not finite"),
         ("delete from trial_pairs where trial_no = 5", "out of sequence"),
-        ("drop view errors", "lacks errors"),
+        ("delete from uems", "run_inputs: 1 row of an unknown uem"),
     ],
 )
 def test_check_names_what_is_wrong(rich, cli, damage, message):
@@ -58,6 +58,22 @@ def test_audio_is_found_by_content_and_changes_no_run(store, moved, cli):
     assert set(paths.to_pylist()) == set(map(str, moved.rglob("*.wav")))
     assert store.embed("mfcc", seconds=1, costs="never")["embedded"].to_pylist() == [0]
     assert store.report() == before
+
+
+@pytest.mark.parametrize(
+    ("source", "named"), [("manifest.csv", ""), ("manifest.csv", ".."), ("", "")]
+)
+def test_a_relocated_corpus_follows_its_source_at_the_new_place(store, tmp_path, source, named):
+    support.write_corpus(tmp_path / "old" / "here", support.SPEAKERS[:3])
+    store.ingest(tmp_path / "old" / "here" / source)
+    (tmp_path / "new").mkdir()
+    there = (tmp_path / "old" / "here").rename(tmp_path / "new" / "there")
+    store.relocate(there / named)
+    shutil.rmtree(there / "Oxblood")
+    lines = (there / "manifest.csv").read_text().splitlines(keepends=True)
+    (there / "manifest.csv").write_text("".join(line for line in lines if "Oxblood" not in line))
+    summary = store.ingest(there / source)
+    assert (summary.corpus, summary.removed, summary.speakers) == ("here", 2, 2)
 
 
 def test_changed_audio_is_reported_and_never_embedded_or_pointed_at(store, moved, tmp_path):

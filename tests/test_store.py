@@ -51,8 +51,8 @@ def test_plain_duckdb_reads_every_view_without_evalstore(filled):
     script = (
         "import duckdb, json, sys; offline = {'autoinstall_known_extensions': False};"
         "con = duckdb.connect(sys.argv[1], read_only=True, config=offline);"
-        "views = con.sql('select view_name from duckdb_views() where not internal').fetchall();"
-        "print(json.dumps({v: len(con.sql(f'from {v}').fetchall()) for (v,) in views}))"
+        "views = con.sql('select schema_name, view_name from duckdb_views() where not internal');"
+        "print(json.dumps({v: len(con.sql(f'from {s}.{v}').fetchall()) for s, v in views.fetchall()}))"
     )
     counts = json.loads(subprocess.check_output([sys.executable, "-c", script, filled.path]))
     assert counts["embeddings"] == 2 * 24 * 14
@@ -85,7 +85,8 @@ def test_a_file_that_is_no_store_is_named_and_left_alone(store, template, cli, k
         store.path.mkdir()
     elif kind == "newer":
         shutil.copy(template, store.path)
-        store.sql("update store_info set format_version = 99", write=True)
+        with duckdb.connect(store.path) as con:
+            con.execute("update store_info set format_version = 99")
     else:
         with duckdb.connect(store.path) as con:
             con.execute("create table mine (x integer)")
@@ -169,14 +170,14 @@ def test_output_never_replaces_a_store_or_a_good_file_with_half_a_result(filled,
     assert (tmp_path / "out.csv").read_text() == "x\n1\n"
 
 
-def test_later_data_never_changes_a_run_and_report_makes_a_current_one(filled):
+def test_a_later_model_leaves_a_run_current_and_report_takes_it_in(filled):
     before = filled.report("holdout")
     assert filled.report() == before
     windows = generated.planned(filled)
     generated.add_model(filled, "c", windows, generated.voices(windows, 0.5))
     assert filled.report("holdout") == before
     assert "run holdout-2" in filled.report()
-    assert filled.info()["runs"]["current"].to_pylist() == [False, True]
+    assert filled.info()["runs"]["current"].to_pylist() == [True, True]
 
 
 def test_a_run_is_only_replaced_by_its_equal(filled):

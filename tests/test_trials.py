@@ -136,8 +136,8 @@ def test_speakers_come_from_ids_only_where_the_labels_agree(store, tmp_path):
 def test_what_is_written_reads_back(common, tmp_path, name):
     common.write_trials("list", tmp_path / name)
     assert not common.ingest(tmp_path / name, as_="trials", name="list").changed
-    common.write_scores("system", tmp_path / name)
-    assert read_scores(tmp_path / name, LISTED).tolist() == SCORES
+    common.write_scores("system", tmp_path / f"scores-{name}")
+    assert read_scores(tmp_path / f"scores-{name}", LISTED).tolist() == SCORES
 
 
 def test_formats(common, tmp_path):

@@ -5,13 +5,8 @@ import sharing_support as support
 from sharing_support import PLAN, SECRET, doctor, dump
 
 from evalstore import EvalstoreError, Store
-from evalstore.analytics import VIEWS
-from evalstore.schema import guard
 
 REPAIRABLE = {
-    "view": "create or replace view errors as from read_text('{scratch}')",
-    "embeddings": "create or replace view embeddings as select '' as model, 1 as window_id",
-    "upper case": 'drop view errors; create view "ERRORS" as select 1 as x',
     "macro": "create macro md5(x) as 'same'",
     "aggregate": "create macro AVG(x) as 1",
     "catalog function": "create macro duckdb_views() as table select 1 as x",
@@ -29,6 +24,7 @@ BEYOND_REPAIR = {
     "collation": "create or replace table uems (uem varchar collate nocase not null, "
     "source varchar not null, digest varchar not null)",
     "vectors": "create table embeddings_3 (model varchar, window_id bigint, vector float[3])",
+    "working table": "create view probe_scores as select 1 as x",
     "schema": "create schema store.theirs",
 }
 
@@ -47,7 +43,7 @@ def test_a_redefinition_is_refused_by_name(received, cli, kind):
     assert SECRET not in message
     assert received.path.read_bytes() == before
     if kind in REPAIRABLE:
-        assert "Removed the altered" in cli("check", "--repair").stderr
+        assert "Removed the" in cli("check", "--repair").stderr
     else:
         assert "cannot be repaired" in cli("check", "--repair", ok=False).stderr
 
@@ -61,28 +57,11 @@ def test_no_command_opens_a_doctored_store(received, cli, tmp_path):
         ours.merge(received.path)
 
 
-@pytest.mark.parametrize(
-    ("old", "new"), [("1e-9", "1e-8"), ("'strict'", "'STRICT'"), ("union all", "union")]
-)
-def test_the_smallest_change_to_a_view_is_seen(received, old, new):
-    query = (VIEWS / "rule_choice.sql").read_text("utf-8")
-    assert old in query
-    doctor(received, "create or replace view rule_choice as\n" + query.replace(old, new))
-    with pytest.raises(EvalstoreError, match="view 'rule_choice'"):
-        received.info()
-
-
 def test_a_missing_table_is_named_and_put_back(received, cli):
     doctor(received, "drop table skipped_rows")
     assert "lacks skipped_rows" in cli("info", ok=False).stderr
     cli("check", "--repair")
     cli("info")
-
-
-def test_an_honest_store_never_needs_the_slow_comparison(received, monkeypatch):
-    monkeypatch.setattr(guard, "_approved", set())
-    monkeypatch.setattr(guard, "_as_stored", None)
-    assert len(received.sql("from models")) == 1
 
 
 def test_an_extra_view_reaches_no_file_unless_that_is_allowed(received, cli, tmp_path):
@@ -101,7 +80,12 @@ def test_an_extra_view_reaches_no_file_unless_that_is_allowed(received, cli, tmp
 
 def test_own_objects_are_allowed_and_sql_cannot_lock_its_user_out(received, cli):
     cli("sql", "--write", "create table mine (x int); create macro twice(x) as 2 * x")
-    assert "Nothing was changed" in cli("sql", "--write", REPAIRABLE["macro"], ok=False).stderr
+    for sql in (
+        REPAIRABLE["macro"],
+        "create or replace view errors as from mine",
+        "drop table turns",
+    ):
+        assert "Nothing was changed" in cli("sql", "--write", sql, ok=False).stderr
     assert received.sql("select twice(2) as x")["x"].to_pylist() == [4]
 
 

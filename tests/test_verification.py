@@ -42,8 +42,8 @@ def test_the_published_voxceleb_figures(store, cli, shared_data):
     for name in ("cosine", "lda", "plda"):
         path = folder / f"voxceleb1-ivector/{name}_scores.gz"
         cli("ingest", path, "--as", "scores", "--name", name)
-    assert store._evaluate_new_lists() == ["veri_test"]
-    assert store._evaluate_new_lists() == []
+    assert "default settings, as no run was current: veri_test." in cli("report").stderr
+    assert not cli("report").stderr
     found = results(store, "veri_test")
     assert [round(100 * row["eer"], 4) for row in found.values()] == [15.6045, 7.9374, 5.6522]
     assert [round(row["min_dcf"], 4) for row in found.values()] == [0.7417, 0.5770, 0.4888]

@@ -12,7 +12,7 @@ from evalstore import EvalstoreError
 from evalstore.etl.lengths import WHOLE, describe, parse_seconds
 from evalstore.etl.windows import Pool, plan_windows
 from evalstore.schema.connections import memory_connection
-from evalstore.schema.relations import tables
+from evalstore.schema.relations import code, tables
 from evalstore.schema.rows import fetch, insert
 
 
@@ -35,8 +35,7 @@ def speakers(*durations, corpus="c"):
 @contextmanager
 def holding(rows):
     with memory_connection() as con:
-        for name in ("corpora", "segments", "windows", "plans", "planned_windows"):
-            con.execute(tables()[name].sql)
+        con.use("memory", tables() | code())
         named = [row | {"name": f"row{i}"} for i, row in enumerate(rows)]
         insert(con, "segments", pa.Table.from_pylist(named))
         con.execute(

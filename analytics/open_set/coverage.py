@@ -7,6 +7,7 @@ from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import WHOLE
+from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.names import require
 from evalstore.schema.rows import Row, column, fetch
@@ -57,7 +58,10 @@ def has_grown(con: Connection, asked: Protocol, run: str, made: Protocol) -> boo
     windows = con.sql("from run_windows where run = ?", params=[run]).to_arrow_table()
     sql = "select distinct condition, seconds from robustness_results where run = ?"
     measured = set(con.execute(sql, [run]).fetchall())
-    offered = embedded_conditions(con, made, windows, [])
+    notes: list[str] = []
+    offered = list(embedded_conditions(con, made, windows, notes))
+    for note in notes:
+        log.info("%s", note)
     return any((name, s) not in measured for name, lengths, _ in offered for s in lengths)
 
 

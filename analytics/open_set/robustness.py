@@ -14,7 +14,7 @@ from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.queries import query
 from evalstore.analytics.workspace import workspace
-from evalstore.etl.conditions.planning import heard_speakers
+from evalstore.etl.conditions.planning import heard_speakers, is_late
 from evalstore.etl.vectors.stored import load
 from evalstore.progress import bar
 from evalstore.schema.connections import Connection
@@ -49,6 +49,10 @@ def embedded_conditions(
         begun = (done[twins["degraded"].to_numpy()] > 0).any()
         if heard and begun:
             notes.append(f"Left out condition {name}: it mixes in speech of {heard[0]}.")
+        elif is_late(row) and begun:
+            notes.append(
+                f"Left out condition {name}: its audio came out 33 ms late. Drop it, and embed it again."
+            )
         elif whole:
             yield name, whole, twins["window_id"]
         elif begun:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from evalstore.embed.encoder import RATE, Floats
-from evalstore.embed.packages import Needs
 from evalstore.errors import EvalstoreError
 from evalstore.etl.audio import read_spans
 from evalstore.etl.diarization.turns import SECOND, Turns
+from evalstore.packages import Needs
 
 _NEEDS = Needs({"onnxruntime": "onnxruntime", "silero_vad": "silero-vad"})
 _FRAME, _CONTEXT = 512, 64

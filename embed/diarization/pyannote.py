@@ -11,12 +11,11 @@ from typing import Any
 
 from evalstore.embed import downloads
 from evalstore.embed.encoder import RATE
-from evalstore.embed.faults import summary
 from evalstore.embed.hardware import check_device
-from evalstore.embed.packages import Needs
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, summary
 from evalstore.etl.audio import content_hash, read_spans
 from evalstore.etl.diarization.turns import SECOND, Turns
+from evalstore.packages import Needs
 
 _NEEDS = Needs(
     {"torch": "torch", "torchaudio": "torchaudio", "pyannote.audio": "pyannote-audio"}, "pyannote"

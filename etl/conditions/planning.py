@@ -15,10 +15,15 @@ from evalstore.etl.conditions.recipes import Recipe
 from evalstore.etl.conditions.sources import Source
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import column, fetch, insert
+from evalstore.schema.rows import Row, column, fetch, insert
 
 # What 0.1.0 recorded with the releases of PyAV that made its MP3 twins 529 samples late.
 _LATE_MP3 = re.compile(r"av (19\.[1-9]|[2-9]\d)\S+, soundfile \S+, soxr \S+")
+
+
+def is_late(condition: Row) -> bool:
+    """Whether a row of ``conditions`` is one whose twins are shifted in time."""
+    return condition["kind"] == "mp3" and bool(_LATE_MP3.fullmatch(condition["versions"]))
 
 
 def heard_speakers(con: Connection, condition: str, speakers: str) -> list[str]:
@@ -66,7 +71,7 @@ def define(con: Connection, recipe: Recipe, of_folder: list[Source]) -> list[Sou
             "the store has one of that name with other settings or recordings, and their vectors "
             "must not mix. Give this one another name with ,name=NAME."
         )
-    elif recipe.kind == "mp3" and _LATE_MP3.fullmatch(known[0]["versions"]):
+    elif is_late(known[0]):
         raise recipe.error(
             f"the store's was made by evalstore 0.1.0 with {known[0]['versions']}, where MP3 audio "
             "came out 33 ms late, and its vectors must not mix with new ones. Remove it with "

@@ -83,7 +83,7 @@ def _departed(runs: Sequence[str] = ()) -> str:
     chosen = f"run in ({', '.join(map(literal, runs))})" if runs else "true"
     clean = (
         "select window_id from windows anti join segments using (corpus, speaker) "
-        f"anti join (from run_audio where {chosen}) using (window_id)"
+        f"anti join (from run_windows where {chosen}) using (window_id)"
     )
     return f"{clean} union all select window_id from degraded_windows where clean_id in ({clean})"
 
@@ -127,8 +127,8 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
             if dimension(table.name):
                 vectors.require_table(copy, table.name)
             kept = f"{wanted.get(table.name, 'true')} and {table.anonymous if anonymizer else True}"
-            if "window_id" in table.columns and "run" not in table.columns:
-                kept += f" and window_id not in ({_departed(choice.runs)})"
+            if "window_id" in table.columns:
+                kept += f" and (window_id in ({_departed(choice.runs)})) is not true"
             rows, order = con.sql(f"from {table.name} where {kept}"), ""
             if anonymizer:
                 # The order of rows would follow the old names.
@@ -151,6 +151,10 @@ def _keeping_current(
     def stamp(copy: Connection) -> None:
         with registered(copy, "changed", changed.set_column(0, "run", runs)):
             lineage.stamp(copy, "(d.run, d.input_no) not in (from changed)")
+            copy.execute(
+                "update run_inputs set digest = 'other' "
+                "where input = 'vectors' and (run, input_no) in (from changed)"
+            )
 
     return stamp
 

@@ -46,7 +46,9 @@ class QueryVerbs(Verbs):
         try:
             with opened as con:
                 udfs.register(con, query)
-                con.define(self.db.catalog.text_behind(query))
+                behind = self.db.catalog.text_behind(query)
+                con.leave_to_user(self.db.catalog.meant_as_own(query), f"{query} {behind}")
+                con.define(behind)
                 yield con.sql(query if write else unqualified(query), params=parameters)
         except duckdb.PermissionException as error:
             raise EvalstoreError(

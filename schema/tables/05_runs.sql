@@ -31,7 +31,7 @@ create table internal.run_inputs (
     uem varchar,
     source varchar, -- The file or folder that a set of turns or regions was read from; null where diarize made it.
     settings json, -- How diarize made a set of turns; null where it was ingested.
-    digest varchar -- A hash of the thing as the run read it.
+    digest varchar -- A hash of the thing as the run read it, or 'other' where it is only known to have changed.
 );
 
 -- One row per run and stretch of speech that it read, for testing or to fit a back end on.

@@ -7,4 +7,4 @@ from run_inputs
 join input_digests using (run, input_no)
 where digest is not null
     and digest is distinct from digest_now
-    and not (input = 'vectors' and digest_now is null)
+    and not (input = 'vectors' and digest_now is null and digest <> 'other')

@@ -1,16 +1,13 @@
-"""Optional packages: how to install the missing ones, and what to say when one fails to import."""
+"""Other packages: how to install the missing ones, and what to say when one fails to import."""
 
-import platform
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib import metadata
 from importlib.util import find_spec
 from traceback import walk_tb
 
-from evalstore.embed.faults import chain, summary
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, chain, summary
 
 
 @dataclass(frozen=True)
@@ -48,6 +45,8 @@ class Needs:
         except (Exception, SystemExit) as error:
             if not (failure := _failed_import([e for e in chain(error) if e not in earlier])):
                 raise
+            from importlib import metadata
+
             cause, modules = failure
             owners = metadata.packages_distributions()
             involved = [name for each in modules for name in owners.get(each.split(".")[0], [])]
@@ -55,7 +54,7 @@ class Needs:
             raise EvalstoreError(
                 f"{who}: importing {modules[0] if modules else 'a package'} failed "
                 f"({summary(cause)}). Installed: "
-                f"{', '.join([f'Python {platform.python_version()}', *installed])}. "
+                f"{', '.join([f'Python {sys.version.split()[0]}', *installed])}. "
                 "Install what is missing, or releases that work together: requirements.txt in "
                 "evalstore's source lists tested ones."
             ) from error
@@ -95,6 +94,8 @@ def _is_about_code(error: BaseException) -> bool:
 
 def versions(distributions: Iterable[str]) -> list[str]:
     """The name and the version of each one that is installed."""
+    from importlib import metadata
+
     found = []
     for name in sorted({each.lower().replace("_", "-") for each in distributions}):
         with suppress(metadata.PackageNotFoundError):
@@ -111,6 +112,8 @@ def _is_installed(module: str) -> bool:
 
 def _requirements(extra: str | None) -> list[str]:
     """What pyproject.toml lists for an extra."""
+    from importlib import metadata
+
     marker = f'; extra == "{extra}"'
     listed = (each.requires or [] for each in metadata.distributions(name="evalstore"))
     return [line.removesuffix(marker) for line in next(listed, []) if line.endswith(marker)]
