@@ -8,6 +8,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,7 +22,7 @@ from evalstore.schema.connections import Connection, attach, confine, memory_con
 from evalstore.schema.files import FILE_ERRORS
 from evalstore.schema.guard import Catalog
 from evalstore.schema.locks import attach_when_free
-from evalstore.schema.relations import FORMAT
+from evalstore.schema.relations import FORMAT, Relation, code
 
 # The operating system's lock keeps processes apart, but not the threads of one process.
 _thread_locks: defaultdict[Path, threading.RLock] = defaultdict(threading.RLock)
@@ -183,7 +185,7 @@ class Database:
                         _known[self.path] = state, self._require_sound(self._vetted(con))
                         if mode == "read_only" and self.log_file.exists():
                             log.warning(_LEFT_LOG, self.log_file)
-                    con.use("store", format_1.code() if self.catalog.version == 1 else None)
+                    con.use("store", _on_demand(self.catalog.version, mode))
                 yield con
             except duckdb.Error as error:
                 # A failed checksum has no class of its own.
@@ -240,6 +242,18 @@ class Database:
         return EvalstoreError(
             f"{self.path} is not an evalstore store: {reason}. Name another file."
         )
+
+
+@cache
+def _on_demand(version: int, mode: str) -> dict[str, Relation]:
+    """What a connection defines. A reader hashes the runs' inputs once, however often it asks."""
+    found = dict(format_1.code() if version == 1 else code())
+    if mode == "read_only":
+        view = found["changed_inputs"]
+        found[view.name] = replace(
+            view, kind="table", sql=f"create table {view.name} as\n{view.sql}"
+        )
+    return found
 
 
 def _inspected(con: Connection) -> Catalog:

@@ -56,7 +56,8 @@ flowchart LR
     run_speakers --> probe_matches --> top_matches
     probe_matches --> rule_choice --> run_rules --> decisions
     probe_matches --> threshold_sweep
-    probe_matches --> decisions --> open_set_results --> open_set_summary --> leading_group --> verdicts
+    probe_matches --> decisions --> open_set_results --> open_set_summary
+    open_set_summary --> leading_group --> verdicts
     decisions --> errors & comparisons & slice_results
     trials & embeddings --> trial_scores --> verification_results
     turns --> diarization_results
@@ -87,8 +88,9 @@ def page():
     ):
         columns = dict(
             con.execute(
-                "select table_name, list((column_name, lower(data_type), comment) order by column_index) "
-                "from duckdb_columns() where database_name = 'store' group by table_name"
+                "select table_name, list((column_name, lower(data_type), comment) "
+                "order by column_index) from duckdb_columns() "
+                "where database_name = 'store' group by table_name"
             ).fetchall()
         )
     every = [relations.packaged(name) for name in sorted(columns)]

@@ -51,7 +51,8 @@ def embedded_conditions(
             notes.append(f"Left out condition {name}: it mixes in speech of {heard[0]}.")
         elif is_late(row) and begun:
             notes.append(
-                f"Left out condition {name}: its audio came out 33 ms late. Drop it, and embed it again."
+                f"Left out condition {name}: its audio came out 33 ms late. "
+                "Drop it, and embed it again."
             )
         elif whole:
             yield name, whole, twins["window_id"]

@@ -22,7 +22,7 @@ TIMES = ("added_at", "created_at")
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    command = [sys.executable, Path(__file__).with_name("crashing.py")]
+    command = [sys.executable, Path(__file__).parents[1] / "crashing.py"]
     environment = os.environ | {"TMPDIR": str(tmp_path_factory.mktemp("left-behind"))}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=environment, text=True, **pipes) as server:

@@ -226,7 +226,7 @@ def test_a_model_that_cannot_be_right_is_refused(function, message, store, corpu
 
 
 def test_the_documented_plug_in_works_as_a_file_and_an_entry_point(store, corpus, monkeypatch):
-    manual = (Path(__file__).parents[1] / "docs" / "models.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text("utf-8")
     folder = store.path.parent / "site"
     (folder / "spectra-1.dist-info").mkdir(parents=True)
     (folder / "spectra.py").write_text(re.search(r"```python\n(# spectra.*?)```", manual, re.S)[1])

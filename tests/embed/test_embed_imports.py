@@ -25,7 +25,7 @@ from evalstore import EvalstoreError
 from evalstore.embed import cluster_worker
 from evalstore.embed.spec import parse
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 BROKEN = "import sys\nsys.gone"
 CAUSE = "AttributeError: module 'sys' has no attribute 'gone'"

@@ -25,13 +25,11 @@ from embed_support import (
     with_corpus,
     with_shared_corpus,
 )
-from needs import missing
+from needs import offline
 
 from evalstore import Store, packages
 from evalstore.embed import cluster
 
-# Its own process ids too, so that no part of Ray outlives the test.
-_ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 _MODEL = """
 import os, pathlib, time
 from evalstore.embed import Plugin, job
@@ -84,11 +82,9 @@ def test_requests_that_cannot_work_are_refused_before_ray_starts(store, cli, mon
 @pytest.mark.toolkit
 @pytest.mark.parametrize("scene", ["two_nodes", "this_machine"])
 def test_on_a_cluster(scene, tmp_path):
-    if not (shutil.which("unshare") and shutil.which("ip")):
-        missing("needs unshare and ip, to keep Ray off the network")
-    if (tried := subprocess.run([*_ISOLATED, "true"], capture_output=True, text=True)).returncode:
-        missing(f"may not make a network namespace: {tried.stderr.strip()}")
-    subprocess.run([*_ISOLATED, sys.executable, __file__, scene, tmp_path], check=True, timeout=600)
+    paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.getenv("PYTHONPATH")]))
+    command = [*offline(), sys.executable, __file__, scene, tmp_path]
+    subprocess.run(command, check=True, timeout=600, env=os.environ | {"PYTHONPATH": paths})
 
 
 def until(condition, job):
@@ -169,14 +165,8 @@ def this_machine(store, folder):
 
 
 if __name__ == "__main__":
-    assert not subprocess.check_output(["ip", "route", "show", "table", "all"]), "not isolated"
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    # Ray's sockets need short paths, and its files must not tell a later Ray of this cluster.
-    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/dev/shm"], check=True)
-    os.environ.pop("RAY_ADDRESS", None)
-    os.environ.update(
-        RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_TMPDIR="/dev/shm"
-    )
+    outside = ["ip", "route", "show", "table", "main"]
+    assert not subprocess.check_output(outside), "not isolated"
     inside = Store(Path(sys.argv[2], "test.duckdb"))
     with_corpus(inside)
     globals()[sys.argv[1]](inside, Path(sys.argv[2]))

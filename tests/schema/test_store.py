@@ -52,7 +52,8 @@ def test_plain_duckdb_reads_every_view_without_evalstore(filled):
         "import duckdb, json, sys; offline = {'autoinstall_known_extensions': False};"
         "con = duckdb.connect(sys.argv[1], read_only=True, config=offline);"
         "views = con.sql('select schema_name, view_name from duckdb_views() where not internal');"
-        "print(json.dumps({v: len(con.sql(f'from {s}.{v}').fetchall()) for s, v in views.fetchall()}))"
+        "views = views.fetchall();"
+        "print(json.dumps({v: len(con.sql(f'from {s}.{v}').fetchall()) for s, v in views}))"
     )
     counts = json.loads(subprocess.check_output([sys.executable, "-c", script, filled.path]))
     assert counts["embeddings"] == 2 * 24 * 14

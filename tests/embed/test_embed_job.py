@@ -310,7 +310,7 @@ def test_another_process_can_fill_the_store_during_inference(store, corpus, tmp_
     def let_another_finish(windows):
         if not others:
             words = ["embed", f"mine=python:{tmp_path}/same.py:model", *PLAN_WORDS, "--costs=never"]
-            others.append(start(store, *words, PYTHONPATH=str(Path(__file__).parent)))
+            others.append(start(store, *words, PYTHONPATH=str(Path(__file__).parents[1])))
             assert "24 windows embedded" in others[0].communicate()[0]
 
     assert embed(store, plugin(on_windows(let_another_finish)))[0]["embedded"] == 0

@@ -292,9 +292,7 @@ def bob_rates(probes, threshold):
             too_few=False,
         )
         rates = space.con.sql("select dir, far from open_set_rates").fetchall()
-        top1 = space.con.sql(
-            "select top1 from speaker_top1 where enrolled"
-        ).fetchall()
+        top1 = space.con.sql("select top1 from speaker_top1 where enrolled").fetchall()
     return (*rates[0], *top1[0])
 
 
