@@ -14,9 +14,9 @@ import soundfile
 
 from evalstore import Store
 from evalstore.etl import voices
-from evalstore.schema.migrations import format_version
+from evalstore.schema.relations import FORMAT
 
-TARGET = Path(__file__).parents[1] / "tests" / "stores" / f"format-{format_version()}.duckdb.xz"
+TARGET = Path(__file__).parents[1] / "tests" / "stores" / f"format-{FORMAT}.duckdb.xz"
 SPEAKERS = [f"synthetic-{number:02}" for number in range(1, 19)]
 # The store must not name the folder that it was made in.
 PLACES = {
@@ -24,7 +24,7 @@ PLACES = {
     "clip": ["enrolments"],
     "source": [
         *("corpora", "skipped_rows", "trial_lists", "score_sets", "rttms", "uems"),
-        "diarization_inputs",
+        "run_inputs",
     ],
     "reason": ["skipped_rows"],
 }
@@ -42,7 +42,7 @@ def open_set(store, folder):
         csv.writer(file).writerows([header, *rows, ("missing.flac", *rows[0][1:])])
     store.ingest(folder / "manifest.csv", name="voices", skip_bad=True, synthetic=True)
     store.embed("mfcc", "ltas", seconds=1, enroll=2, probes=4, condition="noise:10")
-    store.evaluate_open_set("holdout", splits=3, far=0.05)
+    store.evaluate_open_set("holdout", protocol="holdout", splits=3, far=0.05)
     for speaker in SPEAKERS[:3]:
         store.enroll(speaker, folder / speaker / "day1", model="mfcc")
 
@@ -91,6 +91,7 @@ def freeze(folder):
         for table in tables:
             update = f"update {table} set {column} = replace({column}, ?, '/data')"
             store.sql(update, [str(folder)], write=True)
+    store.sql("delete from source_files", write=True)
     TARGET.write_bytes(lzma.compress(store.export(folder / "copy.duckdb").read_bytes()))
 
 
