@@ -116,7 +116,7 @@ class Catalog:
         return " ".join(each.sql for each in self._behind(query))
 
     def meant_as_own(self, query: str) -> set[str]:
-        """The names by which a query, or what is behind it, can only mean something of the user's."""
+        """The names by which a query, or what is behind it, means something of the user's."""
         behind = self._behind(query)
         words = set(_words(" ".join([query, *(each.sql for each in behind)])))
         found = set()

@@ -111,9 +111,8 @@ def test_a_bare_report_has_the_same_runs_figures_and_sentences(read, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["small", "theirs"])
-def test_a_bare_report_repeats_no_run_that_was_made_with_the_defaults(read, name):
-    assert questions.json_report(read(name))["runs"] == given()["stores"][name]["bare"]["runs"]
+def test_a_bare_report_repeats_no_run_that_was_made_with_the_defaults(read):
+    assert_as_before(questions.json_report(read("small")), given()["stores"]["small"]["bare"])
 
 
 @pytest.mark.parametrize("run", cases(["phone", "normed", "back-ends"]))

@@ -4,7 +4,7 @@ with scaled as (
     select
         run, model, seconds, corpus, speaker, speaker_no, position,
         vector::double[] as raw,
-        if(raw_centroids, raw, unit_length(raw)) as unit
+        case when raw_centroids then raw else unit_length(raw) end as unit
     from run_windows
     join open_set_settings using (run)
     join (select run, model from run_models) using (run)

@@ -31,14 +31,14 @@ judged as (
     select
         run, seconds, model, rule, threshold, gallery_size,
         list_filter([
-            if(run in (select run from run_changes), 'out of date', null),
-            if(kind = 'baseline', 'only a baseline', null),
-            if(dir > 0, null, 'names nobody'),
-            if(far_speaker_high <= target_far, null, 'FAR not shown'),
-            if(same_session + no_session > 0.5, 'same session', null),
-            if(synthetic, 'synthetic voices', null),
-            if(provisional, 'provisional labels', null),
-            if(has_cost, null, 'no licence or cost')
+            case when run in (select run from run_changes) then 'out of date' end,
+            case when kind = 'baseline' then 'only a baseline' end,
+            case when dir > 0 then null else 'names nobody' end,
+            case when far_speaker_high <= target_far then null else 'FAR not shown' end,
+            case when same_session + no_session > 0.5 then 'same session' end,
+            case when synthetic then 'synthetic voices' end,
+            case when provisional then 'provisional labels' end,
+            case when has_cost then null else 'no licence or cost' end
         ], lambda reason: reason is not null) as reasons
     from best
     join open_set_settings using (run)

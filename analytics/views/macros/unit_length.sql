@@ -2,5 +2,5 @@
 create macro unit_length(v) as
     list_transform(
         [nullif(sqrt(list_dot_product(v, v)), 0)],
-        lambda norm: if(norm is null, null, list_transform(v, lambda x: x / norm))
+        lambda norm: case when norm is not null then list_transform(v, lambda x: x / norm) end
     )[1]

@@ -74,9 +74,11 @@ select
     end as digest_now -- Null where the store no longer has the thing.
 from run_inputs as i
 left join of_segments as s
-    on s.corpus = i.corpus and s.run is not distinct from if(i.whole, null, i.run)
+    on s.corpus = i.corpus
+    and s.run is not distinct from case when not i.whole then i.run end
 left join of_vectors as v
-    on v.model = i.model and v.corpus = i.corpus and v.run is not distinct from if(i.whole, null, i.run)
+    on v.model = i.model and v.corpus = i.corpus
+    and v.run is not distinct from case when not i.whole then i.run end
 left join of_plans as p on p.corpus = i.corpus and p.seconds = i.seconds
 left join models as m on m.model = i.model
 left join conditions as c on c.condition = i.condition
