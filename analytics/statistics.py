@@ -58,6 +58,28 @@ def rate_interval(
     return Interval(min(resampled.low, exact.low), max(resampled.high, exact.high))
 
 
+def pooled_interval(
+    errors: ArrayLike, totals: ArrayLike, resamples: int = RESAMPLES, seed: int = SEED
+) -> Interval | None:
+    """The 95% interval of sum(errors) / sum(totals), for entries that are few and unequal.
+
+    Errors gather in a few entries, and a sample may hold none of them. So the entries get
+    exponential weights, and each end adds an unseen one of the mean size, all right or all wrong
+    (Gaffke, 2005). Where the rate itself passes 1, as DER can, the unseen entry has that rate.
+    """
+    counts = _columns(errors, totals)
+    if not counts[:, 1].sum():
+        return None
+    weights = np.concatenate([*_draws(_exponentials, len(counts) + 1, resamples, seed)])
+    wrong, total = (weights[:, 1:] @ counts).T
+    unseen = weights[:, 0] * counts[:, 1].mean()
+    worst = max(1, counts[:, 0].sum() / counts[:, 1].sum())
+    return Interval(
+        float(np.quantile(wrong / (total + unseen), ALPHA / 2)),
+        float(np.quantile((wrong + worst * unseen) / (total + unseen), 1 - ALPHA / 2)),
+    )
+
+
 def bootstrap_difference(
     hits: ArrayLike,
     probes: ArrayLike,
@@ -87,6 +109,27 @@ def sign_flip(differences: ArrayLike, resamples: int = RESAMPLES, seed: int = SE
     return (1 + sum(int((np.abs(signs @ values) >= bar).sum()) for signs in flips)) / (
         1 + resamples
     )
+
+
+def sign_flip_interval(
+    differences: ArrayLike, totals: ArrayLike, resamples: int = RESAMPLES, seed: int = SEED
+) -> Interval | None:
+    """The values of sum(differences) / sum(totals) that the sign-flip test does not reject at 5%.
+
+    A flip counts for a value that lies between the rates of the flipped entries and of the rest
+    (Hartigan, 1969). None where the entries are too few to reject any.
+    """
+    counts = _columns(differences, totals)
+    flips = _draws(_signs, len(counts), resamples, seed)
+    sums = np.concatenate([np.stack([(s > 0) @ counts, (s < 0) @ counts]) for s in flips], axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rates = sums[..., 0] / sums[..., 1]
+    # A side with nothing in it is a tie, which counts for every value. So does the sample itself.
+    rates = np.where(np.isnan(rates).any(axis=0), [[-np.inf], [np.inf]], rates)
+    place = math.floor(ALPHA * (1 + resamples))
+    low = np.sort(np.append(rates.min(axis=0), -np.inf))[place]
+    high = np.sort(np.append(rates.max(axis=0), np.inf))[-1 - place]
+    return Interval(float(low), float(high)) if math.isfinite(high - low) else None
 
 
 def holm(p_values: ArrayLike) -> list[float]:
@@ -176,6 +219,11 @@ def _weights(speakers: int, rows: int, seed: int, start: int) -> Doubles:
     picks += speakers * np.arange(rows)[:, None]
     counts = np.bincount(picks.ravel(), minlength=rows * speakers)
     return counts.reshape(rows, speakers).astype(np.float64)
+
+
+@lru_cache(maxsize=8)
+def _exponentials(speakers: int, rows: int, seed: int, start: int) -> Doubles:
+    return np.random.default_rng([seed, start]).exponential(size=(rows, speakers))
 
 
 @lru_cache(maxsize=8)

@@ -21,8 +21,10 @@ SIGNATURES: dict[str, tuple[tuple[str, ...], str]] = {
     "clopper_pearson": (("double", "double"), _INTERVAL),
     "detectable_gap": (("double", "bigint", "bigint", "bigint"), "double"),
     "holm": ((_LIST,), _LIST),
+    "pooled_interval": ((_LIST, _LIST, *_RESAMPLING), _INTERVAL),
     "rate_interval": ((_LIST, _LIST, *_RESAMPLING), _INTERVAL),
     "sign_flip": ((_LIST, *_RESAMPLING), "double"),
+    "sign_flip_interval": ((_LIST, _LIST, *_RESAMPLING), _INTERVAL),
     "speakers_for_far": (("double", "bigint"), "bigint"),
     "speakers_for_gap": (("double", "double", "bigint", "bigint"), "bigint"),
 }

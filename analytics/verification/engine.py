@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from evalstore.analytics import statistics
 from evalstore.analytics.arrays import Doubles
+from evalstore.analytics.roc import detection_cost
 from evalstore.analytics.settings import Prepared
 from evalstore.analytics.threads import in_threads
 from evalstore.analytics.verification import resampling
@@ -28,6 +29,9 @@ MIXED = "(mixed)"
 _DET_POINTS = 200
 _DET_FARS = (0.1, 0.01, 0.001, 0.0001)
 _MOST_SLICES = 100
+# A sample may lack its hardest speakers. Without these errors at the upper end, a slice's interval
+# held only 90% of the time in benchmarks/calibration.
+_UNSEEN_ERRORS = 2
 
 
 @dataclass(frozen=True)
@@ -140,15 +144,43 @@ def _measure(
         values, scores, trials.where(kept), weights, prior, settings.far
     )
     for metric, draws in resampled.items():
-        row[f"{metric}_low"], row[f"{metric}_high"] = _limits(metric, row[metric], draws, scores)
+        limits = _limits(metric, row[metric], draws, scores, len(weights))
+        row[f"{metric}_low"], row[f"{metric}_high"] = limits
+    row["min_dcf_high"] = max(row["min_dcf_high"], _highest_cost(scores, min_dcf_threshold, prior))
     return _Measured(row, resampled)
 
 
-def _limits(metric: str, value: float, draws: Doubles, scores: Scores) -> tuple[float, float]:
-    """No errors would bootstrap to [0, 0], so an interval is at least its trials' exact one."""
+def _limits(
+    metric: str, value: float, draws: Doubles, scores: Scores, speakers: int
+) -> tuple[float, float]:
+    """Percentiles are too low where few speakers make the errors, and [0, 0] where none does.
+
+    So an interval is at least the exact one of as many independent trials as its own are worth.
+    """
     size = min(len(scores.targets), len(scores.nontargets if metric == "eer" else scores.targets))
-    ends = (*_interval(draws), *(statistics.clopper_pearson(value * size, size) or (0, 1)))
-    return min(ends), max(ends)
+    worth = resampling.effective_trials(draws, size, speakers)
+    errors = value * worth
+    unseen = min(errors, _UNSEEN_ERRORS)
+    low, high = _interval(draws)
+    return min(low, _exact(errors, worth)[0]), max(high, _exact(errors + unseen, worth + unseen)[1])
+
+
+def _exact(errors: float, trials: float) -> tuple[float, float]:
+    return statistics.clopper_pearson(errors, trials) or (0.0, 1.0)
+
+
+def _highest_cost(scores: Scores, threshold: float, p_target: float) -> float:
+    """The cost at the exact upper limits of both rates.
+
+    minDCF's threshold is chosen just above a false match, and no resample holds a higher score
+    than the trials do, so resampling alone makes the cost look too low.
+    """
+    sizes = len(scores.targets), len(scores.nontargets)
+    miss, false_match = (
+        np.array(_exact(rate * size, size)[1])
+        for rate, size in zip(map(float, scores.rates(threshold)), sizes, strict=True)
+    )
+    return min(float(detection_cost(miss, false_match, p_target)), 1.0)
 
 
 def _interval(draws: Doubles) -> tuple[float, float]:
@@ -224,7 +256,7 @@ def _slice(
         resampled = resampling.resampled_figures(
             values, own, trials.where(kept), weights, settings.p_target, settings.far
         )
-        limits = _limits("eer", eer, resampled["eer"], own)
+        limits = _limits("eer", eer, resampled["eer"], own, speakers)
     miss = float(np.mean(own.targets < threshold)) if targets else None
     false_match = float(np.mean(own.nontargets >= threshold)) if nontargets else None
     rows = [

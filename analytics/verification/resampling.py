@@ -9,15 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr, stdtrit
 
 from evalstore.analytics.arrays import Doubles, Numbers, blocks
 from evalstore.analytics.roc import detection_cost
+from evalstore.analytics.statistics import ALPHA
 from evalstore.analytics.verification.figures import Scores
 
 Weights = NDArray[np.float32]  # A row per speaker and a column per resample.
 
 _STEPS = 64
+# A smaller variance is rounding.
+_NOISE = 1e-18
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,15 @@ def p_value(difference: float, resampled: Doubles, speakers: int) -> float:
     if not deviation:
         return float(not difference)
     return float(2 * stdtr(speakers - 1, -abs(difference) / deviation))
+
+
+def effective_trials(resampled: Doubles, trials: int, speakers: int) -> float:
+    """How many independent trials would make a rate vary as much (Korn and Graubard, 1998)."""
+    mean, variance = float(np.nanmean(resampled)), float(np.nanvar(resampled))
+    if variance < _NOISE:
+        return trials
+    few_speakers = float(ndtri(ALPHA / 2) / stdtrit(speakers - 1, ALPHA / 2)) ** 2
+    return min(trials, few_speakers * mean * (1 - mean) / variance)
 
 
 def _ladder(scores: Doubles) -> Doubles:

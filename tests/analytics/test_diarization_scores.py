@@ -153,17 +153,19 @@ def test_intervals_and_tests_agree_with_scipy(ami):
     }
 
     def interval(errors, speech):
-        return stats.bootstrap(
-            (errors, speech),
-            lambda e, s, axis: e.sum(axis) / s.sum(axis),
-            paired=True,
-            method="percentile",
-            random_state=1,
-        ).confidence_interval
+        weights, unseen = stats.dirichlet.rvs(np.ones(17), 50_000, random_state=1), speech.mean()
+        total = weights @ [*speech, unseen]
+        return (
+            np.quantile(weights @ [*errors, 0] / total, 0.025),
+            np.quantile(weights @ [*errors, unseen] / total, 0.975),
+        )
+
+    def exact(gaps):
+        return (np.abs(signs @ gaps) >= abs(gaps.sum()) - 1e-6).mean()
 
     for row in rows(ami, "from diarization_results"):
         expected = interval(*times[row["system"]])
-        assert (row["der_low"], row["der_high"]) == pytest.approx(expected, abs=0.005)
+        assert (row["der_low"], row["der_high"]) == pytest.approx(expected, rel=0.03)
     pairs = rows(ami, "from diarization_comparisons where metric = 'der'")
     signs = np.array(list(itertools.product((1, -1), repeat=16)))
     assert len(pairs) == 6
@@ -171,9 +173,11 @@ def test_intervals_and_tests_agree_with_scipy(ami):
         (errors, speech), (others, _) = times[row["system"]], times[row["other"]]
         gaps = errors - others
         assert row["difference"] == pytest.approx(gaps.sum() / speech.sum())
-        assert (row["low"], row["high"]) == pytest.approx(interval(gaps, speech), abs=0.003)
-        exact = (np.abs(signs @ gaps) >= abs(gaps.sum()) - 1e-6).mean()
-        assert row["p_value"] == pytest.approx(exact, rel=0.1, abs=0.002)
+        assert row["low"] < row["difference"] < row["high"]
+        for end in ("low", "high"):
+            assert exact(gaps - row[end] * speech) == pytest.approx(0.05, abs=0.005)
+        assert (row["low"] <= 0 <= row["high"]) == (row["p_value"] > 0.05)
+        assert row["p_value"] == pytest.approx(exact(gaps), rel=0.1, abs=0.002)
     corrected = multipletests([row["p_value"] for row in pairs], method="holm")[1]
     assert [row["p_holm"] for row in pairs] == pytest.approx(corrected)
 

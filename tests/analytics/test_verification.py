@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import roc_curve
 
 from evalstore import Store
@@ -102,7 +103,13 @@ def test_a_slices_interval_is_a_bootstrap_of_its_speakers(common):
     [sliced] = common.sql(
         "from verification_slices where run = 'all' and system = 'poor' and value = '1'"
     ).to_pylist()
-    expected = np.nanquantile(rates, [0.025, 0.975])
+    mean, student = np.nanmean(rates), stats.t.ppf(0.975, len(set(left[target])) - 1)
+    trials = min(mean * (1 - mean) / np.nanvar(rates) * (1.96 / student) ** 2, target.sum())
+    errors = sliced["eer"] * trials
+    expected = [
+        min(np.nanquantile(rates, 0.025), stats.beta.ppf(0.025, errors, trials - errors + 1)),
+        max(np.nanquantile(rates, 0.975), stats.beta.ppf(0.975, errors + 3, trials - errors)),
+    ]
     assert [sliced["eer_low"], sliced["eer_high"]] == pytest.approx(expected, abs=0.015)
 
 

@@ -9,7 +9,8 @@ pairs as (
     select
         run, metric, a.system, b.system as other, a.totals, a.has_interval,
         list_transform(a.errors, lambda e, i: e - b.errors[i]) as gaps,
-        count(*) over (partition by metric) as family_size
+        -- A large family needs more flips, or even the smallest p-value could not pass Holm.
+        greatest(20000, 100 * count(*) over (partition by metric)) as flips
     from ranked as a
     join ranked as b using (run, metric)
     where a.position > b.position
@@ -19,9 +20,8 @@ tested as materialized (
     select
         run, metric, system, other,
         list_sum(gaps) / nullif(list_sum(totals), 0) as difference,
-        case when has_interval then bootstrap_interval(gaps, totals) end as limits,
-        -- A large family needs more flips, or even the smallest p-value could not pass Holm.
-        sign_flip(gaps, greatest(20000, 100 * family_size)) as p_value
+        case when has_interval then sign_flip_interval(gaps, totals, flips) end as limits,
+        sign_flip(gaps, flips) as p_value
     from pairs
 )
 

@@ -2,7 +2,7 @@ with rated as materialized (
     select
         run, system, metric,
         list_sum(errors) / nullif(list_sum(totals), 0) as rate,
-        case when has_interval then bootstrap_interval(errors, totals) end as limits
+        case when has_interval then pooled_interval(errors, totals) end as limits
     from diarization_totals
 ),
 
