@@ -58,13 +58,14 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
 
 
 def newest_current(con: Connection) -> list[Row]:
-    """The newest current run of each protocol. Held-out ones carry the verdict, and come first."""
+    """The newest current run of each protocol. Those that carry a verdict come first."""
     return fetch(
         con,
         "select unnest(arg_max(struct_pack(run, settings, filled_in), created_at)), kind "
         "from runs semi join current_runs using (run) "
         "left join open_set_settings using (run) group by kind, protocol "
-        "order by kind = 'audit', bool_or(held_out) is not true, min(created_at)",
+        "order by kind = 'audit', bool_or(leave_one_out) is not true, "
+        "bool_or(held_out) is not true, min(created_at)",
     )
 
 

@@ -4,7 +4,7 @@ The store stays unlocked meanwhile, and a run that fails leaves nothing behind. 
 very ones that the store has, so querying them there later gives what the run stored.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -13,7 +13,7 @@ from evalstore.analytics import udfs
 from evalstore.analytics.queries import query
 from evalstore.schema import relations
 from evalstore.schema.connections import Connection, memory_connection
-from evalstore.schema.rows import insert, with_constants
+from evalstore.schema.rows import Row, insert, with_constants
 
 
 class Workspace:
@@ -26,6 +26,12 @@ class Workspace:
     def add(self, table: str, rows: pa.Table, **constants: object) -> None:
         """Append rows to one of the store's tables, with columns that are the same in all."""
         insert(self.con, self._target(table), with_constants(rows, **{"run": "", **constants}))
+
+    def add_rows(self, table: str, rows: Sequence[Row]) -> None:
+        """A column that a row leaves out is null there."""
+        if rows:
+            blank = dict.fromkeys(key for row in rows for key in row)
+            self.add(table, pa.Table.from_pylist([blank | row for row in rows]))
 
     def freeze(self, view: str) -> None:
         """Compute a view once, for the several steps that read it."""

@@ -49,7 +49,7 @@ def stored_plans(con: Connection, corpus: str) -> dict[float, Counts]:
 
 
 def has_plan(con: Connection, candidates: Candidates, seconds: float, counts: Counts) -> bool:
-    """Whether that plan is stored, with every speaker. One of format 1 has only those who fill it."""
+    """Whether that plan is stored with every speaker. Format 1 has only those who fill it."""
     sql = "select count(*) from planned_windows where corpus = $corpus and seconds = $seconds"
     [planned] = column(con, sql, corpus=candidates.corpus, seconds=seconds)
     same = stored_plans(con, candidates.corpus).get(seconds) == counts

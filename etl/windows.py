@@ -210,8 +210,7 @@ def _default_lengths(
             option = ",".join(f"{s:g}" for s in sorted({*kept, length} - {WHOLE}))
             notes.append(
                 f"Left out {describe(length)}: only {speakers} of the {usable} usable speakers can "
-                f"fill it, and a run uses the same speakers at every length. "
-                f"Get it with --seconds {option}."
+                f"fill it. Get it with --seconds {option}."
             )
     return kept or [shortest], notes
 

@@ -7,6 +7,7 @@ from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import WHOLE
+from evalstore.etl.plans import N_PROBES
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.names import require
@@ -23,11 +24,16 @@ def resolve(con: Connection, protocol: Protocol) -> tuple[Protocol, list[str]]:
         planned = column(con, "select distinct corpus from plans")
         protocol = replace(protocol, corpus=tuple(set(planned) - set(protocol.train)) or None)
     corpora = _corpora(con, protocol.corpus, notes)
-    coverage = fetch(con, query("coverage"), corpora=corpora)
+    coverage = fetch(con, query("coverage").replace("{plan}", protocol.plan), corpora=corpora)
     models = _models(con, protocol.models, coverage, notes)
     if not protocol.models and not protocol.seconds:
         models = _largest_group(models, coverage, notes)
-    seconds = _lengths(protocol.seconds, [r for r in coverage if r["model"] in models], notes)
+    coverage = [row for row in coverage if row["model"] in models]
+    if protocol.enroll_seconds is not None:
+        _lengths([protocol.enroll_seconds], coverage, notes)
+        if not protocol.seconds:
+            coverage = [r for r in coverage if r["seconds"] != protocol.enroll_seconds] or coverage
+    seconds = _lengths(protocol.seconds, coverage, notes)
     enroll, probes = _counts(con, protocol, corpora, seconds)
     baseline = protocol.baseline or (_STUDY_BASELINE if _STUDY_BASELINE in models else models[0])
     if baseline not in models:
@@ -145,7 +151,7 @@ def _lengths(wanted: Sequence[float] | None, coverage: list[Row], notes: list[st
     ready = [length for length in planned if all(row["seconds"] != length for row in gaps)]
     lacking = [length for length in wanted or planned if length not in ready]
     if not wanted and ready:
-        # A run has the same speakers and counts at all lengths, and whole segments are fewer.
+        # A run has the same counts at all lengths, and whole segments are fewer.
         if WHOLE in ready and len(ready) > 1:
             ready.remove(WHOLE)
             notes.append("Whole segments are left out. Evaluate them with --seconds whole.")
@@ -174,10 +180,14 @@ def _counts(
 ) -> tuple[tuple[int, ...], int]:
     [plan] = fetch(
         con,
-        "select min(n_enroll) as enroll, min(n_probes) as probes "
-        "from plans where corpus in $corpora and seconds in $seconds",
+        "select min(n_enroll) filter (seconds in $enrolments) as enroll, "
+        "min(if($most, coalesce(chosen_probes, $usual), n_probes)) filter (seconds in $seconds) "
+        "as probes from plans where corpus in $corpora",
         corpora=corpora,
         seconds=seconds,
+        enrolments=seconds if protocol.enroll_seconds is None else [protocol.enroll_seconds],
+        most=protocol.leave_one_out,
+        usual=N_PROBES,
     )
     usual = sorted({n for n in _DEFAULT_ENROLL if n < plan["enroll"]} | {plan["enroll"]})
     enroll, probes = protocol.enroll or tuple(usual), protocol.probes or plan["probes"]

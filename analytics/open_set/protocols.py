@@ -27,13 +27,19 @@ from evalstore.schema.connections import Connection
 
 PRESETS = Path(__file__).with_name("presets")
 HELD_OUT_RULES = ("grid", "strict")
-RULES = (*HELD_OUT_RULES, "same-set", "fixed")
+RULES = (*HELD_OUT_RULES, "same-set", "fixed", "combined")
+LEAVE_ONE_OUT_RULES = ("combined", "strict")
+DEFAULT = "leave-one-out"
+# These say how speakers are split, and so ask for holdout where no protocol is named.
+_SPLIT_OPTIONS = ("splits", "known", "unknown")
+_MOST_FARS = 10
 
 # From the strongest evidence to the weakest.
 STANDINGS = ("primary", "supporting", "directional", "anecdotal")
 
 _NAMES = several(TEXT)
 _LENGTHS = Parser(lambda value: tuple(parse_seconds(value)), is_list=True)
+_LENGTH = Parser(lambda value: _one_length(value))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +50,7 @@ class Protocol(Settings):
 
     \b
     evalstore evaluate open-set --name english --where "language = 'en'"
+    evalstore evaluate open-set --far 0.1% --gallery-size 20 --seconds 1 --enroll-seconds 4
     evalstore evaluate open-set --protocol clean --known 20 --unknown 5
     evalstore evaluate open-set --backend as-norm --train vox2
     """
@@ -54,7 +61,7 @@ class Protocol(Settings):
     name: str = setting(
         "holdout",
         TEXT,
-        "holdout, study, clean, large-gallery, pilot, or a TOML file. Default: {}.",
+        f"{DEFAULT} (the default), holdout, study, clean, large-gallery, pilot, or a TOML file.",
         name="protocol",
     )
     standing: str = setting("primary", one_of(*STANDINGS))
@@ -68,10 +75,15 @@ class Protocol(Settings):
     seconds: tuple[float, ...] | None = setting(
         None, _LENGTHS, "Window lengths. Default: those embedded."
     )
+    enroll_seconds: float | None = setting(
+        None, _LENGTH, "The length of enrolment windows, or whole. Default: that of the probes."
+    )
     enroll: tuple[int, ...] | None = setting(
         None, several(whole(1)), "Enrolment counts. Default: 1,2,4."
     )
-    probes: int | None = setting(None, whole(1), "Probes per speaker. Default: those embedded.")
+    probes: int | None = setting(
+        None, whole(1), "The most probes per speaker. Default: those embedded."
+    )
     unknown_probes: int | None = setting(None, whole(1))
     known: int | None = setting(
         None, whole(2), "Enrolled speakers, in place of the protocol's count."
@@ -83,23 +95,41 @@ class Protocol(Settings):
     cross_session: bool = setting(False, FLAG)
     raw_centroids: bool = setting(False, FLAG)
     held_out: bool = setting(True, FLAG)
+    leave_one_out: bool = setting(False, FLAG)
+    study_test: bool = setting(False, FLAG)
     rules: tuple[str, ...] = setting(HELD_OUT_RULES, several(one_of(*RULES), may_be_empty=True))
     far: float = setting(
-        0.01, rate("far"), "The target FAR, as 0.01 or 1%. Default: {:.0%}.", metavar="RATE"
+        0.01,
+        several(rate("far"), in_order=True),
+        "Target FARs, as 0.01 or 1%. The first is the headline. Default: {:.0%}.",
+        metavar="RATE",
+    )
+    other_fars: tuple[float, ...] = setting((), several(rate("far"), may_be_empty=True))
+    gallery_size: int | None = setting(
+        None, whole(1), "The headline's enrolled speakers. Default: all who can be enrolled."
     )
     fixed_threshold: float = setting(0.5, number("a cosine", -1, 1))
     splits: int = setting(
-        50, whole(1, 1_000), "How often speakers are dealt into roles. Default: {}."
+        50, whole(1, 1_000), "Under holdout, how often speakers are dealt into roles. Default: {}."
     )
     resamples: int = setting(RESAMPLES, RESAMPLE_COUNTS)
     seed: int = setting(SEED, SEEDS, "The seed of splits and resampling. Default: {}.")
     baseline: str | None = setting(
-        None, TEXT, "Default: titanet, else the first embedded.", metavar="MODEL"
+        None,
+        TEXT,
+        "The model in use: it stays the recommendation unless another is shown to beat it. "
+        "Without one, models are compared with titanet, else the first embedded.",
+        metavar="MODEL",
     )
     slices: tuple[str, ...] = setting(
         (), several(TEXT, may_be_empty=True), "More manifest columns to slice results by."
     )
-    backend: str = setting("cosine", backends.NAME, "cosine, plda, s-norm or as-norm. Default: {}.")
+    backend: str = setting(
+        "cosine",
+        several(backends.NAME, in_order=True),
+        "plda, s-norm or as-norm: beside the cosine, or with splits in its place.",
+    )
+    other_backends: tuple[str, ...] = setting((), several(backends.NAME, may_be_empty=True))
     train: tuple[str, ...] | None = setting(None, _NAMES, backends.TRAIN_HELP)
     top_n: int | None = setting(None, whole(2), backends.TOP_N_HELP)
     lda: int | None = setting(None, whole(2), backends.LDA_HELP)
@@ -109,17 +139,41 @@ class Protocol(Settings):
         """The rule that gallery growth is measured under: the soundest one with no margin."""
         return next((rule for rule in RULES[1:] if rule in self.rules), None)
 
+    @property
+    def fitted_backends(self) -> list[str]:
+        return [name for name in (self.backend, *self.other_backends) if name != "cosine"]
+
+    @property
+    def plan(self) -> str:
+        """The relation that has the windows which it may take."""
+        return "planned_windows" if self.leave_one_out else "filled_plans"
+
+    @property
+    def lengths(self) -> list[float]:
+        """Those of probes and of enrolments."""
+        enrolments = () if self.enroll_seconds is None else (self.enroll_seconds,)
+        return sorted({*(self.seconds or ()), *enrolments})
+
     @classmethod
     def from_options(cls, options: Mapping[str, object]) -> Self:
         """A preset or a TOML file, with the other options applied on top."""
         others = dict(options)
-        settings = _read(str(others.pop("protocol", None) or cls.name)) | cls._given(others)
+        splits = any(others.get(option) is not None for option in _SPLIT_OPTIONS)
+        named = others.pop("protocol", None) or ("holdout" if splits else DEFAULT)
+        settings = _read(str(named)) | cls._given(others)
+        for key in ("far", "backend"):
+            if key in settings:
+                settings[key], *more = settings[key]
+                settings[f"other_{key}s"] = tuple(more) or settings.get(f"other_{key}s", ())
+        if settings.get("leave_one_out"):
+            own = {"standing": "primary", "held_out": False, "splits": 1}
+            settings = own | {"rules": LEAVE_ONE_OUT_RULES} | settings
         if not settings.get("held_out", True):
             settings = {"standing": "directional", "rules": ("same-set",)} | settings
         if (fault := _conflict(chosen := cls(**settings))) is not None:
             raise EvalstoreError(f"Protocol {chosen.name}: {fault}.")
         backends.check_options(
-            [chosen.backend], train=chosen.train, top_n=chosen.top_n, lda=chosen.lda
+            chosen.fitted_backends, train=chosen.train, top_n=chosen.top_n, lda=chosen.lda
         )
         return chosen
 
@@ -154,7 +208,40 @@ def _read(protocol: str) -> dict[str, Any]:
     return (_read(base) if base else {}) | {"name": path.stem} | _checked(settings, path)
 
 
+def _one_length(value: Any) -> float:
+    length, *more = parse_seconds(value)
+    if more:
+        raise ValueError("it must be one length.")
+    return length
+
+
 def _conflict(p: Protocol) -> str | None:
+    if "plda" in p.fitted_backends and p.raw_centroids:
+        return "PLDA averages length-normalised vectors, so set raw_centroids = false"
+    return _leave_one_out_conflict(p) if p.leave_one_out else _splits_conflict(p)
+
+
+def _leave_one_out_conflict(p: Protocol) -> str | None:
+    dealt = p.known or p.unknown or p.unknown_probes or p.per_language or p.study_test
+    if dealt or p.held_out or p.splits > 1:
+        return "every speaker takes part, with no splits. For those, use --protocol holdout"
+    if "combined" not in p.rules or not set(p.rules) <= set(LEAVE_ONE_OUT_RULES):
+        return "its rules are combined and, if you like, strict"
+    if len(p.other_fars) >= _MOST_FARS:
+        return f"give at most {_MOST_FARS} values of --far"
+    return None
+
+
+def _splits_conflict(p: Protocol) -> str | None:
+    for asked, what in (
+        (p.gallery_size, "--gallery-size"),
+        (p.enroll_seconds is not None, "--enroll-seconds"),
+        (p.other_fars, "a second --far"),
+        (p.other_backends, "a second --backend"),
+        ("combined" in p.rules, "rule combined"),
+    ):
+        if asked:
+            return f"{what} needs --protocol {DEFAULT}"
     if (p.known is None) != (p.unknown is None):
         return "give both known and unknown, or neither"
     if p.held_out and ((p.known or 0) % 2 or (p.unknown or 0) % 2):
@@ -165,8 +252,6 @@ def _conflict(p: Protocol) -> str | None:
         return "only a held-out protocol can have primary standing"
     if p.backend != "cosine" and "fixed" in p.rules:
         return f"rule fixed accepts at a cosine, and {p.backend} scores are on another scale"
-    if p.backend == "plda" and p.raw_centroids:
-        return "PLDA averages length-normalised vectors, so set raw_centroids = false"
     if p.unknown_probes is not None and p.splits > 1:
         return "unknown_probes needs splits = 1, as other splits make other speakers unknown"
     return None

@@ -1,24 +1,19 @@
-"""A run again under each condition: with its clean rules carried over, and with rules chosen anew.
+"""A run again under each condition. The engine is that of the run, and only the vectors differ."""
 
-The engine and the views are those of the run itself. Only the vectors differ.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from evalstore.analytics.open_set import engine
 from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.queries import query
-from evalstore.analytics.workspace import workspace
 from evalstore.etl.conditions.planning import heard_speakers, is_late
 from evalstore.etl.vectors.stored import load
 from evalstore.progress import bar
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import fetch, registered
+from evalstore.schema.rows import fetch, registered, with_constants
 
 
 @dataclass(frozen=True)
@@ -31,7 +26,7 @@ class Degraded:
 
 def embedded_conditions(
     con: Connection, protocol: Protocol, windows: pa.Table, notes: list[str]
-) -> Iterator[tuple[str, list[float], pa.ChunkedArray]]:
+) -> Iterator[tuple[str, list[float], pa.Table]]:
     """Each condition, the lengths at which all models have it, and the twin of every window.
 
     One that only some of the run's models or windows have gets a note instead.
@@ -45,7 +40,8 @@ def embedded_conditions(
             twins = con.sql(query("degraded_twins"), params=values).to_arrow_table()
             heard = heard_speakers(con, name, "clean")
         seconds, done = twins["seconds"].to_numpy(), twins["models_done"].to_numpy()
-        whole = [s for s in protocol.seconds or () if (done[seconds == s] == len(models)).all()]
+        ready = (done == len(models)) | twins["spare"].to_numpy()
+        whole = [s for s in protocol.seconds or () if ready[seconds == s].all()]
         begun = (done[twins["degraded"].to_numpy()] > 0).any()
         if heard and begun:
             notes.append(f"Left out condition {name}: it mixes in speech of {heard[0]}.")
@@ -55,7 +51,7 @@ def embedded_conditions(
                 "Drop it, and embed it again."
             )
         elif whole:
-            yield name, whole, twins["window_id"]
+            yield name, whole, twins
         elif begun:
             notes.append(
                 f"Left out condition {name}: not every model has it for every window of the run. "
@@ -67,48 +63,35 @@ def gather(con: Connection, clean: Inputs) -> list[Degraded]:
     protocol, found = clean.protocol, []
     for name, lengths, twins in embedded_conditions(con, protocol, clean.windows, clean.notes):
         part = replace(protocol, seconds=tuple(lengths), enroll=(max(protocol.enroll or ()),))
-        vectors = {model: load(con, model, twins) for model in clean.vectors}
-        # Scoring uses up the training vectors and adds to the notes, so each gets its own.
+        kept = ~twins["spare"].to_numpy()
+        ids = twins["window_id"].filter(kept)
+        vectors = {model: load(con, model, ids) for model in clean.vectors}
+        # Scoring adds to the notes, so each gets its own.
         own = replace(
-            clean, protocol=part, vectors=vectors, training=dict(clean.training), notes=[]
+            clean, protocol=part, windows=clean.windows.filter(kept), vectors=vectors, notes=[]
         )
         found.append(Degraded(name, own))
     return found
 
 
-def evaluate(degraded: list[Degraded], clean_rules: pa.Table) -> pa.Table:
+def evaluate(degraded: list[Degraded], figures: Callable[[Inputs], pa.Table]) -> pa.Table:
     """The rows of ``robustness_results``."""
     parts = []
     with bar(len(degraded), "Conditions", "condition") as progress:
         for number, each in enumerate(degraded, 1):
-            parts.append(_under(each, number, clean_rules))
+            rows = figures(each.inputs)
+            rows = rows.append_column("failed_windows", _failures(each.inputs, rows))
+            parts.append(with_constants(rows, condition=each.condition, condition_no=number))
             progress.update()
-    return pa.concat_tables(parts)
+    return pa.concat_tables(parts, promote_options="default")
 
 
-def _under(degraded: Degraded, number: int, clean_rules: pa.Table) -> pa.Table:
-    inputs = degraded.inputs
+def _failures(inputs: Inputs, rows: pa.Table) -> pa.Array:
     lengths = inputs.windows["seconds"].to_numpy()
-    failures = [
-        {
-            "model": model,
-            "seconds": s,
-            "failed_windows": int(np.sum(~raw[lengths == s].any(axis=1))),
-        }
-        for model, raw in inputs.vectors.items()
-        for s in inputs.protocol.seconds or ()
+    failed = {model: lengths[~raw.any(axis=1)] for model, raw in inputs.vectors.items()}
+    models = {system: model for model, _, system in inputs.systems()}
+    counts = [
+        int(np.sum(failed[models[row["model"]]] == row["seconds"]))
+        for row in rows.select(["model", "seconds"]).to_pylist()
     ]
-    with workspace() as space:
-        engine.score(space, inputs)
-        engine.choose_rules(space)
-        # Under another name, a carried rule goes through the same views beside the new one.
-        with registered(space.con, "clean_rules", clean_rules):
-            space.con.execute(
-                "insert into run_rules by name select * replace ('carried ' || rule as rule) "
-                "from clean_rules semi join run_cells using (seconds, n_enroll)"
-            )
-        space.keep("open_set_results", "open_set_rates")
-        space.compute("open_set_summary")
-        space.con.duckdb.register("failures", pa.Table.from_pylist(failures))
-        values = {"condition": degraded.condition, "number": number}
-        return space.con.sql(query("robustness_results"), params=values).to_arrow_table()
+    return pa.array(counts, pa.int64())

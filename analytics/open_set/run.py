@@ -2,7 +2,8 @@
 
 import pyarrow as pa
 
-from evalstore.analytics.open_set import engine, inputs, robustness
+from evalstore.analytics.open_set import held_out, inputs, robustness
+from evalstore.analytics.open_set.leave_one_out import engine as leave_one_out
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.settings import Prepared
 from evalstore.schema.connections import Connection
@@ -17,9 +18,12 @@ def prepare(con: Connection, asked: Protocol) -> Prepared:
         lineage.add("condition", condition=each.condition)
 
     def compute() -> dict[str, pa.Table]:
-        results = engine.evaluate(clean)
+        engine = leave_one_out if asked.leave_one_out else held_out
+        results: dict[str, pa.Table] = engine.evaluate(clean)
         if degraded:
-            results["robustness_results"] = robustness.evaluate(degraded, results["run_rules"])
+            results["robustness_results"] = robustness.evaluate(
+                degraded, lambda each: engine.under_condition(each, results["run_rules"])
+            )
         return results
 
     return Prepared(clean.protocol, asked.name, lineage, compute, clean.notes)

@@ -69,8 +69,9 @@ class Anonymizer:
         return _each(values, lambda value: self.aliases.of(kind, value))
 
     def _breakdown_value(self, breakdown: str, dimension: str, value: str) -> str | None:
-        """Sessions go by evalstore's own words, and anything else may be a user's label."""
-        return value if breakdown == "session" else self.aliases.label(dimension, value)
+        """These go by evalstore's own words and numbers. Anything else may be a user's label."""
+        own = ("session", "rank", "length", "quarter", "fairness", "ranking")
+        return value if breakdown in own else self.aliases.label(dimension, value)
 
     def _labels(self, table: Table, values: Any, rows: pa.Table) -> list[dict[str, str | None]]:
         labels = [

@@ -31,4 +31,6 @@ threshold_sweep top_matches training_overlap trial_scores trials
 @cache
 def code() -> dict[str, relations.Relation]:
     """What a connection to such a store defines on demand."""
-    return relations.code() | relations.from_files(sorted(Path(__file__).parent.glob("*.sql")))
+    empty = {name: table for name, table in relations.tables().items() if name not in TABLES}
+    filled = relations.from_files(sorted(Path(__file__).parent.glob("*.sql")))
+    return relations.code() | empty | filled

@@ -1,5 +1,5 @@
 with every_comparison as (
-    select * rename (model as system, baseline as other), 'baseline' as family
+    select * rename (model as system, baseline as other), 'study' as family
     from store.main.comparisons
     union all by name
     select * rename (model as system), 'all pairs' as family, 'grid' as rule, 'dir' as metric

@@ -46,7 +46,7 @@ create table internal.run_audio (
 -- One row per run, metric and pair of models or systems that it compared on the same data.
 create table internal.run_comparisons (
     run varchar not null,
-    family varchar not null, -- What Holm's correction runs over, within a metric and cell: baseline, or all pairs.
+    family varchar not null, -- What Holm's correction runs over, within a metric and cell: baseline, all pairs, floor, backend, or study for the study's test.
     system varchar not null, -- The model or system.
     other varchar not null, -- The one that it is compared with.
     seconds double,
@@ -66,7 +66,7 @@ create table internal.run_comparisons (
 -- One row per run, model or system, part of the data and metric.
 create table internal.run_breakdowns (
     run varchar not null,
-    breakdown varchar not null, -- What divides the data: slice for a label, or session for where probes come from.
+    breakdown varchar not null, -- What the row is: slice, session, rank, length, quarter, fairness or ranking.
     system varchar not null, -- The model or system.
     seconds double,
     n_enroll integer,
@@ -78,5 +78,6 @@ create table internal.run_breakdowns (
     low double, -- The lower end of its 95% interval over speakers.
     high double, -- The upper end of that interval.
     speakers integer, -- The speakers behind the figure.
-    cases bigint not null -- The probes or trials behind the figure.
+    cases bigint not null, -- The probes or trials behind the figure.
+    finding varchar -- What is shown, allowing for all parts that were looked at: weakest, below the rest, above target or outside.
 );

@@ -7,13 +7,16 @@ create table internal.open_set_settings (
     target_far double not null, -- The false-accept rate that rules aim for.
     fixed_threshold double not null, -- The cosine that rule `fixed` accepts at.
     raw_centroids boolean not null, -- True where centroids average vectors before any normalising.
-    n_probes integer not null, -- Probe windows per speaker.
+    n_probes integer not null, -- The most probe windows that a speaker gives.
     shrunk boolean not null, -- True where the default counts were lowered to suit a small corpus.
     listed_speakers integer not null, -- Speakers in the run's corpora, within its filter.
     usable_speakers integer not null, -- Those of them with audio enough for the run.
     splits integer not null, -- How many times the speakers are dealt into roles.
     resamples integer not null, -- Bootstrap resamples behind each interval.
-    seed integer not null -- The seed of the splits and the resampling.
+    seed integer not null, -- The seed of the splits and the resampling.
+    leave_one_out boolean not null, -- True where every speaker is a stranger to the others, with no splits.
+    enroll_seconds double, -- The enrolment windows' length where it is not the probes'; 0 stands for whole segments.
+    paired_backends varchar[] not null -- The back ends that are scored beside the cosine, as MODEL+BACKEND.
 );
 
 -- One row per cell of a run: a window length with an enrolment count.
@@ -26,7 +29,7 @@ create table internal.run_cells (
 -- One row per window of a run, with its labels as they were when the run was made.
 create table run_windows (
     run varchar not null,
-    seconds double not null,
+    seconds double not null, -- The length of the probes that the window is used with; 0 stands for whole segments.
     window_id bigint not null,
     corpus varchar not null,
     speaker varchar not null,
@@ -46,12 +49,12 @@ create table run_speakers (
     speaker varchar not null,
     speaker_no integer not null,
     language varchar, -- The language of most of the speaker's segments.
-    part varchar not null, -- dev speakers choose the rule, and test speakers measure it.
-    enrolled boolean not null -- True for a speaker in the gallery, false for an unknown one.
+    part varchar not null, -- dev speakers choose the rule, and test speakers measure it. Under leave-one-out all are test.
+    enrolled boolean not null -- True for a speaker in the gallery, at one length or more.
 );
 
 -- One row per probe and cell, with enough of its best cosines to give its top two in every
--- split. A probe that the model failed on has empty lists.
+-- split, or with and without its own speaker. A probe that the model failed on has empty lists.
 create table internal.probe_scores (
     run varchar not null,
     model varchar not null,

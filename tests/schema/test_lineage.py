@@ -15,7 +15,7 @@ import soundfile
 from sharing_support import CORPUS, PLAN
 
 from evalstore import EvalstoreError, Store
-from evalstore.analytics.open_set import engine
+from evalstore.analytics.open_set.leave_one_out import engine
 from evalstore.etl.sharing import export
 
 RUNS = ["audit", "holdout", "not-Quillon", "turns", "verify"]

@@ -1,6 +1,6 @@
 -- One row per model and planned length: how many windows have neither a vector nor a failure.
 with planned as (
-    select seconds, window_id from filled_plans where corpus in $corpora
+    select seconds, window_id from {plan} where corpus in $corpora
 ),
 
 done as (

@@ -47,7 +47,8 @@ select
     misidentification, top1, c.limits.low as top1_low, c.limits.high as top1_high, eer,
     known_speakers, f.speakers as unknown_speakers, f.speakers_hit as accepted_speakers,
     c.known_probes, identified, unknown_probes, false_accepts,
-    dir_median, dir_p05, dir_p95, dir_mean, far_median, far_p05, far_p95, far_mean
+    dir_median, dir_p05, dir_p95, dir_mean, far_median, far_p05, far_p95, far_mean,
+    (select count_if(enrolled) from run_speakers where split = 0) as gallery_size
 from closed_set as c
 left join pair_curves using (run, model, seconds, n_enroll)
 left join (select * from open_set_results where split = 0) as r using (run, model, seconds, n_enroll)

@@ -1,23 +1,5 @@
 -- The windows of every speaker who can fill the protocol at all of its lengths.
-with kept as (
-    select * from segments where corpus in $corpora and ({where})
-),
-
-planned as (
-    select
-        p.*, w.session, w.recording,
-        map_concat(k.attributes, map {
-            'corpus': k.corpus, 'language': k.language, 'session': w.session,
-            'sample_rate': r.sample_rate::varchar, 'format': r.format
-        }) as labels
-    from filled_plans as p
-    join windows as w using (window_id)
-    join kept as k on k.corpus = w.corpus and k.name = w.segment
-    left join recordings as r on r.recording = w.recording
-    where p.seconds in $seconds
-),
-
-sessions as (
+with sessions as (
     select corpus, speaker, seconds, role, session, min(position) as position
     from planned
     where $cross_session and session is not null
@@ -46,9 +28,7 @@ numbered as (
     where not $cross_session or session = case when role = 'enroll' then pair.enroll else pair.probe end
 )
 
-select
-    seconds, window_id, corpus, speaker, role, position, session, recording,
-    map_from_entries(list_transform($slices::varchar[], lambda s: (s, labels[s]))) as labels
+select seconds, window_id, corpus, speaker, role, position, session, recording, labels
 from numbered
 where position <= case when role = 'enroll' then $n_enroll else $n_probes end
 qualify count(*) over (partition by corpus, speaker) = len($seconds) * ($n_enroll + $n_probes)

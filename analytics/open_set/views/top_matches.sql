@@ -1,4 +1,5 @@
--- One row per probe, cell and split: the closest and second closest speakers of the gallery.
+-- One row per search, cell and split: the closest and second closest speakers of the gallery. Under
+-- leave-one-out an enrolled speaker's probe has two: as known, and as a stranger.
 select
     m.run as run, m.model as model, m.seconds as seconds, m.n_enroll as n_enroll, m.split as split,
     m.window_id as window_id, own.corpus as corpus, own.speaker as speaker,

@@ -1,17 +1,30 @@
 -- One row per run and window length, at the most enrolments: the model and the rule to deploy, and
--- whether the run is evidence enough to do so. A run without rules grid and strict has none.
+-- whether the run is evidence enough to do so. Runs of leave-one-out, holdout and study have one.
 with best as (
-    select run, seconds, model, rule, threshold, dir, far_speaker_high, kind
+    select run, seconds, n_enroll, model, rule, threshold, gallery_size, dir, far_speaker_high, kind
     from open_set_summary
+    join open_set_settings using (run)
     join models using (model)
-    semi join (from leading_group where model = best) using (run, seconds, n_enroll, model)
-    where rule = 'strict'
+    semi join (from leading_group where model = recommended) using (run, seconds, n_enroll, model)
+    where rule = case when leave_one_out then 'combined' else 'strict' end
+),
+
+promises as (
+    select run, seconds, n_enroll, model, rule, gallery_size, target_far, threshold as promised_threshold
+    from operating_points
+    where promised
+),
+
+floors as (
+    select run, seconds, system as model, bool_and(difference > 0 and p_holm <= 0.05) as beats_floors
+    from run_comparisons
+    where family = 'floor'
+    group by run, seconds, system
 ),
 
 speakers as (
     select
         run,
-        count_if(enrolled)::integer as gallery_size,
         bool_or(synthetic) as synthetic,
         bool_or(corpora.provisional or runs.provisional) as provisional
     from run_speakers
@@ -29,12 +42,13 @@ costed as (
 
 judged as (
     select
-        run, seconds, model, rule, threshold, gallery_size,
+        run, seconds, model, rule, threshold, gallery_size, promised_threshold,
         list_filter([
             case when run in (select run from run_changes) then 'out of date' end,
             case when kind = 'baseline' then 'only a baseline' end,
+            case when not beats_floors then 'no better than a floor' end,
             case when dir > 0 then null else 'names nobody' end,
-            case when far_speaker_high <= target_far then null else 'FAR not shown' end,
+            case when promised_threshold is not null or far_speaker_high <= target_far then null else 'FAR not shown' end,
             case when same_session + no_session > 0.5 then 'same session' end,
             case when synthetic then 'synthetic voices' end,
             case when provisional then 'provisional labels' end,
@@ -45,15 +59,18 @@ judged as (
     join speakers using (run)
     join shared_sessions using (run)
     join costed using (run, seconds)
+    left join promises using (run, seconds, n_enroll, model, rule, gallery_size, target_far)
+    left join floors using (run, seconds, model)
 )
 
 select
     run,
     seconds,
-    model, -- The model with the highest DIR under rule grid. leading_group has those not shown worse.
+    model, -- The recommended model. leading_group has those not shown worse than the best.
     rule,
     threshold,
-    gallery_size, -- The most speakers that the threshold holds for.
+    gallery_size,
     len(reasons) = 0 as ready, -- True where nothing speaks against deploying it on audio like the run's.
-    reasons -- What does: out of date, only a baseline, names nobody, FAR not shown, same session, synthetic voices, provisional labels, or no licence or cost.
+    reasons, -- What does: out of date, only a baseline, no better than a floor, names nobody, FAR not shown, same session, synthetic voices, provisional labels, or no licence or cost.
+    promised_threshold -- The lowest threshold whose upper limit of FAR is within the target; null where the data has none.
 from judged

@@ -4,7 +4,7 @@ with candidates as (
     select run, seconds, model, kind, licence, dir
     from leading_group
     join models using (model)
-    where leads is not false
+    where leads is not false or model = recommended
 ),
 
 usual_hardware as (

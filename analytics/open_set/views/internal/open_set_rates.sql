@@ -16,7 +16,7 @@ with counts as (
 
 select
     run, model, seconds, n_enroll, split, rule,
-    threshold, -- The least score that is accepted.
+    threshold, -- The least score that is accepted; under rule combined, the least score + lead.
     margin, -- The least lead over the runner-up that is accepted.
     known_probes, -- Probes of enrolled speakers, failed ones included.
     identified, -- Known probes accepted under the right name.

@@ -1,5 +1,5 @@
--- One row per pair of models and window length, at the most enrolments: the difference in DIR under
--- rule grid that the leading group rests on.
+-- One row per pair of models and window length, at the most enrolments: the difference that the
+-- leading group rests on. It is of mean_dir, or in a run of store format 1 of DIR under rule grid.
 select
     run,
     system as model, -- The model's name in this store.

@@ -1,4 +1,4 @@
--- Both Holm families: each model against the baseline, and all pairs for the leading group.
+-- The study's test of each model against the baseline, which holds both thresholds fixed.
 with by_model as (
     select
         run, model, seconds, n_enroll, rule, metric,
@@ -16,19 +16,14 @@ ranked as (
 
 pairs as (
     select
-        run, seconds, n_enroll, rule, metric, family, a.model, b.model as other,
+        run, seconds, n_enroll, rule, metric, 'study' as family, a.model, b.model as other,
         a.hits, a.probes, b.hits as other_hits, b.probes as other_probes,
         list_sum(a.hits) / a.total - list_sum(b.hits) / b.total as difference,
         list_transform(a.hits, lambda h, i: h / a.total - b.hits[i] / b.total) as by_speaker,
-        count(*) over (partition by run, seconds, n_enroll, rule, metric, family) as family_size
+        count(*) over (partition by run, seconds, n_enroll, rule, metric) as family_size
     from ranked as a
     join ranked as b using (run, seconds, n_enroll, rule, metric)
-    cross join (values ('baseline'), ('all pairs')) as families (family)
-    where case
-        when family = 'baseline' then b.is_baseline and not a.is_baseline
-        else a.position > b.position and rule = 'grid' and metric = 'dir'
-            and n_enroll = (select max(n_enroll) from run_cells)
-    end
+    where b.is_baseline and not a.is_baseline
 ),
 
 tested as materialized (

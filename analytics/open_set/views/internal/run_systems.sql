@@ -1,0 +1,11 @@
+-- One row per open-set run, model and way of scoring it: the names in the model column of results.
+select
+    run,
+    concat_ws('+', model, backend) as system, -- The model's name, or MODEL+BACKEND.
+    model,
+    backend, -- The back end that is paired with the cosine; null for the model itself.
+    concat_ws('+', label, backend) as label, -- The system's name as reports show it.
+    position,
+    is_baseline and backend is null as is_baseline -- True for the one that the other models are compared against.
+from run_models
+join (select run, unnest(list_prepend(null, paired_backends)) as backend from open_set_settings) using (run)

@@ -1,0 +1,11 @@
+select
+    *,
+    null::double as mean_dir, null::double as mean_dir_low, null::double as mean_dir_high,
+    null::double as eer_low, null::double as eer_high
+from store.main.open_set_summary
+left join (
+    select run, count_if(enrolled)::integer as gallery_size
+    from store.main.run_speakers
+    where split = 0
+    group by run
+) using (run)
