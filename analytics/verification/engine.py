@@ -196,7 +196,12 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
         for other, own in pairs:
             difference = own.row[metric] - other.row[metric]
             draws = own.resampled[metric] - other.resampled[metric]
+            draws = draws[~np.isnan(draws)]
             low, high = _interval(draws)
+            p_value = resampling.p_value(difference, draws, speakers)
+            if metric == "min_dcf":
+                # It can rest on one or two false matches, and is then far from normal.
+                p_value = max(p_value, resampling.percentile_p_value(difference, draws))
             family.append(
                 {
                     "family": "all pairs",
@@ -206,7 +211,7 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
                     "difference": difference,
                     "low": low,
                     "high": high,
-                    "p_value": resampling.p_value(difference, draws[~np.isnan(draws)], speakers),
+                    "p_value": p_value,
                 }
             )
         if speakers >= statistics.speakers_to_compare(len(pairs)):

@@ -78,6 +78,11 @@ def p_value(difference: float, resampled: Doubles, speakers: int) -> float:
     return float(2 * stdtr(speakers - 1, -abs(difference) / deviation))
 
 
+def percentile_p_value(difference: float, resampled: Doubles) -> float:
+    """Twice the share of resamples in which the difference vanishes or changes its sign."""
+    return min(2 * float(np.mean(difference * resampled <= 0)), 1.0)
+
+
 def effective_trials(resampled: Doubles, trials: int, speakers: int) -> float:
     """How many independent trials would make a rate vary as much (Korn and Graubard, 1998)."""
     mean, variance = float(np.nanmean(resampled)), float(np.nanvar(resampled))

@@ -7,7 +7,7 @@ select
     difference,
     low,
     high,
-    p_value, -- Two-sided: the difference over its bootstrap deviation, against Student's t. Null with too few speakers.
+    p_value, -- Two-sided: the difference over its bootstrap deviation, against Student's t. For min_dcf, at least the percentile p-value. Null with too few speakers.
     p_holm -- The p-value after Holm's correction over all pairs of that metric.
 from run_comparisons
 semi join verification_runs using (run)
