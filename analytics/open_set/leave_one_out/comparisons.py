@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr
 
 from evalstore.analytics.open_set.leave_one_out.cell import Row
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, percentiles
@@ -34,20 +34,22 @@ def difference(one: Estimate, other: Estimate, pairs: int = 1) -> Row:
     if not crossing:
         # Past the last resample, Student's t goes on: many pairs need smaller p-values.
         tail = min(tail, stdtr(max(speakers - 1, 1), -abs(value) / max(deviation, _NOISE)))
+    # The resamples can be lopsided, and a gap may lie on their longer side.
+    spread = max(deviation, max(value - low, high - value) / float(ndtri(1 - ALPHA / 2)))
     each = max(round(probes / max(speakers, 1)), 1)
     return {
         "difference": value,
         "low": min(low, value),
         "high": max(high, value),
         "p_value": float(min(2 * max(tail, 0.5**speakers), 1)) if value else 1.0,
-        "detectable_gap": detectable_gap(deviation * math.sqrt(speakers), speakers, each, pairs),
+        "detectable_gap": detectable_gap(spread * math.sqrt(speakers), speakers, each, pairs),
     }
 
 
 def compare(systems: Mapping[Name, Estimate]) -> list[Row]:
     """A row for each pair, in the order given, with Holm's correction over all of them."""
     pairs = list(combinations(systems, 2))
-    rows = [
+    rows: list[Row] = [
         {"system": one, "other": other} | difference(systems[one], systems[other], len(pairs))
         for one, other in pairs
     ]

@@ -5,6 +5,7 @@ in a straight line over the logarithm of the size.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -17,7 +18,9 @@ from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, Resa
 from evalstore.analytics.open_set.leave_one_out.thresholds import FarLimits, impostors_allowed
 
 _BASE = 8
-_FEWEST = 100
+_FEWEST = 30
+# Leads shrink as a gallery fills, which hides the rise of `combined` until it is large.
+_LEAST_RISE = 0.3
 # The range allows the fall of DIR to slow down or speed up by these factors.
 _SLOWER, _FASTER = 0.5, 1.5
 
@@ -28,14 +31,17 @@ def base_size(gallery_size: int) -> int:
     return min(max([2, *fits]), gallery_size)
 
 
-def larger(base: Resamples, whole: Resamples, size: int, target: float) -> Row:
+def larger(ends: Sequence[Resamples], rule: str, size: int, target: float) -> Row:
+    """``ends`` holds both rules at the base size, and then both in the whole gallery."""
+    base, whole = (each for each in ends if each.searches.rule == rule)
     searches, strangers = whole.searches, whole.searches.strangers
     times = size / searches.gallery_size
     span = math.log(searches.gallery_size / base.searches.gallery_size)
     reach = math.log(times) / span if span else 0.0
     threshold = strangers.threshold(target)
     if reach and len(strangers):
-        threshold += reach * max(threshold - base.searches.strangers.threshold(target), 0)
+        least = _LEAST_RISE * _rise(ends, "strict", target)
+        threshold += reach * max(_rise(ends, rule, target), least, 0)
 
     end = whole.dir(target)
     first, last = _probits(base.dir(target)), _probits(end)
@@ -62,6 +68,11 @@ def larger(base: Resamples, whole: Resamples, size: int, target: float) -> Row:
         "dir_high": max(high, value) if carried and end.value < 1 else end.interval().high,
         "far_high": min(bound * FarLimits(strangers, searches.speakers).high(threshold), 1.0),
     }
+
+
+def _rise(ends: Sequence[Resamples], rule: str, target: float) -> float:
+    base, whole = (each.searches.strangers for each in ends if each.searches.rule == rule)
+    return whole.threshold(target) - base.threshold(target)
 
 
 def _probits(estimate: Estimate) -> Doubles:

@@ -61,8 +61,11 @@ class Figures:
             for target in targets
             for row in at_target(resamples, target)
         ]
+        if wanted[-1] <= whole:
+            return rows
+        ends = list(self._each(RULES, [base_size(whole), whole]))
         return rows + [
-            larger(self._at(rule, base_size(whole)), self._at(rule, whole), size, target)
+            larger(ends, rule, size, target)
             for size in wanted
             if size > whole
             for rule in rules

@@ -49,7 +49,7 @@ def group_rows(resamples: Resamples, target: float, labels: Labels) -> list[Row]
             strangers = searches.strangers.where(as_stranger == code)
             limits = FarLimits(strangers, searches.speakers)
             others = [other for other in parts if other is not own and other.dir.probes]
-            low, high = own.dir.interval(own.independent)
+            low, high = own.dir.interval()
             low *= supported(searches, target)
             dirs = {"dir": own.dir.value, "dir_low": low, "dir_high": high}
             fars = {

@@ -1,5 +1,7 @@
 """Operating points at one gallery size, as rows."""
 
+import math
+
 from evalstore.analytics.open_set.leave_one_out.cell import Row, Weights
 from evalstore.analytics.open_set.leave_one_out.resampling import Resamples, share
 from evalstore.analytics.open_set.leave_one_out.thresholds import (
@@ -11,7 +13,7 @@ from evalstore.analytics.statistics import ALPHA
 
 COLUMNS = (
     *("rule", "gallery_size", "target_far", "promised", "extrapolated", "too_few", "supported"),
-    *("threshold", "dir", "dir_low", "dir_high", "far", "far_high", "misid"),
+    *("threshold", "dir", "dir_low", "dir_high", "far", "far_high", "misidentification"),
     *("mean_dir", "mean_dir_low", "mean_dir_high", "more_speakers"),
 )
 
@@ -30,13 +32,13 @@ def at_threshold(searches: Searches, threshold: float, weights: Weights) -> Row:
         "dir_high": high,
         "far": strangers.accepted(threshold) / len(strangers) if len(strangers) else None,
         "far_high": FarLimits(strangers, searches.speakers).high(threshold),
-        "misid": int(known.misnamed(threshold).sum()) / max(len(known.value), 1),
+        "misidentification": int(known.misnamed(threshold).sum()) / max(len(known.value), 1),
     }
 
 
 def supported(searches: Searches, target: float) -> bool:
     """False where the target's true threshold may well lie above every stranger that was seen."""
-    return (1 - target) ** (len(searches.strangers) / searches.draws) <= ALPHA / 2
+    return math.pow(1 - target, len(searches.strangers) / searches.draws) <= ALPHA / 2
 
 
 def at_target(resamples: Resamples, target: float) -> list[Row]:
@@ -59,5 +61,5 @@ def at_target(resamples: Resamples, target: float) -> list[Row]:
         low, high = estimate.interval()
         point |= {name: estimate.value, f"{name}_low": low * carried, f"{name}_high": high}
     if promised is None:
-        return [point | {"more_speakers": max(limits.more_speakers(target), 1)}]
+        return [point | {"more_speakers": limits.more_speakers(target)}]
     return [point, marks | at_threshold(searches, promised, resamples.weights) | {"promised": True}]

@@ -5,7 +5,7 @@ false accept is the doing of both.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.special import ndtr, stdtrit
 from evalstore.analytics.arrays import Doubles, Numbers
 from evalstore.analytics.open_set.leave_one_out.cell import Flags, Weights
 from evalstore.analytics.open_set.leave_one_out.thresholds import Known, Searches
-from evalstore.analytics.statistics import ALPHA, Interval, clopper_pearson
+from evalstore.analytics.statistics import ALPHA, Interval
 
 # Thresholds are tried above each of the highest strangers, then ever further apart.
 _EVERY = 24
@@ -23,21 +23,31 @@ _STEP = 1.06
 
 @dataclass(frozen=True)
 class Estimate:
-    """A rate, its value in each resample, and the speakers and probes that it rests on."""
+    """A rate, its value in each resample, and the speakers and probes that it rests on.
+
+    ``cautious`` is for the interval's lower end, where that needs resamples of its own.
+    """
 
     value: float
     resampled: Doubles
     speakers: int
     probes: float
+    cautious: Doubles | None = None
 
-    def interval(self, independent: float | None = None) -> Interval:
-        """95%, and no narrower than the exact interval of so many independent probes."""
-        trials = independent or self.probes
-        exact = clopper_pearson(self.value * trials, trials)
-        if exact is None or self.speakers < 2:
+    def interval(self) -> Interval:
+        """95%. Each end adds an unseen speaker, whose probes all fail or all succeed.
+
+        Errors gather in a few speakers, and a sample may hold none of them. With one probe for
+        each speaker, this is the Clopper-Pearson interval.
+        """
+        if not self.speakers:
             return Interval(0.0, 1.0)
-        low, high = percentiles(self.resampled, self.speakers)
-        return Interval(max(min(low, exact.low), 0.0), min(max(high, exact.high), 1.0))
+        drawn = np.random.default_rng(0).permutation(len(self.resampled))
+        unseen = 1 - ((drawn + 0.5) / len(drawn)) ** (1 / self.speakers)
+        cautious = self.resampled if self.cautious is None else self.cautious
+        low = np.quantile(cautious * (1 - unseen), ALPHA / 2)
+        high = np.quantile(self.resampled * (1 - unseen) + unseen, 1 - ALPHA / 2)
+        return Interval(float(min(low, self.value)), float(max(high, self.value)))
 
 
 def percentiles(resampled: Doubles, speakers: int) -> Interval:
@@ -80,7 +90,8 @@ class Resamples:
         step, steps = self._steps(strangers.value), len(self._levels)
         sides = np.append(strangers.speaker, strangers.match)
         passed = weighted_counts(np.tile(step, 2), sides, steps, weights)
-        passed -= np.bincount(step, minlength=steps).cumsum().astype(np.float32)[:, None]
+        self._counts = np.bincount(step, minlength=steps).cumsum()
+        passed -= self._counts.astype(np.float32)[:, None]
         self._strangers = np.maximum(passed[-1], 0)
         # A weight can be negative. The threshold stops where the allowance is first exceeded.
         for before, row in pairwise(passed):
@@ -94,14 +105,17 @@ class Resamples:
         known = known or self.searches.known
         hits = known.hits(self.searches.strangers.threshold(target))
         value = np.count_nonzero(hits) / max(len(hits), 1)
-        return _estimate(known, value, self._read(rates, target), self.searches.draws)
+        found = _estimate(known, value, self._read(rates, target), self.searches.draws)
+        cautious = self._read(rates, target, self._bunch(target))
+        return replace(found, cautious=cautious.astype(np.float64).clip(0, 1))
 
     def mean_dir(self, target: float) -> Estimate:
         """Over six FARs, evenly spaced in their logarithm from the target to ten times it."""
         each = [self.dir(min(target * 10 ** (step / 5), 1.0)) for step in range(6)]
         value = sum(estimate.value for estimate in each) / len(each)
         resampled = np.mean([estimate.resampled for estimate in each], axis=0)
-        return Estimate(value, resampled, each[0].speakers, each[0].probes)
+        cautious = np.mean([one.cautious for one in each if one.cautious is not None], axis=0)
+        return Estimate(value, resampled, each[0].speakers, each[0].probes, cautious)
 
     def _steps(self, values: Doubles) -> Numbers:
         """The first level that accepts each value."""
@@ -111,13 +125,24 @@ class Resamples:
         never = len(self._levels)
         step = np.where(known.right, self._steps(known.value), never)
         counts = weighted_counts(step, known.speaker, never + 1, self.weights)
-        return counts[:-1] / np.where(counts[-1] > 0, counts[-1], 1)
+        counts[:-1] /= np.where(counts[-1] > 0, counts[-1], 1)
+        return counts[:-1]
 
-    def _read(self, rates: Weights, target: float) -> Weights:
+    def _bunch(self, target: float) -> float:
+        """How many false accepts come together near the target: their variance over their count.
+
+        A sample that lacks the largest bunches sets its threshold too low, and varies too little.
+        """
+        counts = self._counts
+        level = min(int(np.searchsorted(counts, target * counts[-1])), len(counts) - 1)
+        return max(float(self._passed[level].var() / max(counts[level], 1)), 1.0)
+
+    def _read(self, rates: Weights, target: float, bunch: float = 1.0) -> Weights:
         if target >= 1 or len(rates) == 1:
-            return rates[-1] * bool(len(self.searches.strangers))
-        # The true threshold lies between two strangers, and a level lies just above the lower one.
-        allowed = np.maximum(np.float32(target) * self._strangers - 0.5, 0)
+            last: Weights = rates[-1]
+            return last if len(self.searches.strangers) else np.zeros_like(last)
+        # The true threshold lies between two bunches, and a level lies just above the lower one.
+        allowed = np.maximum(np.float32(target) * self._strangers - bunch / 2, 0)
         level = (self._passed[1:-1] <= allowed).sum(axis=0, dtype=np.int16)
         each = np.arange(len(level))
         before, after = self._passed[level, each], self._passed[level + 1, each]

@@ -119,7 +119,8 @@ class FarLimits:
 
     def __init__(self, strangers: Strangers, speakers: int) -> None:
         self._strangers, self._speakers = strangers, speakers
-        self._most = int(np.bincount(strangers.speaker).max(initial=0))
+        each = np.bincount(strangers.speaker)
+        self._members, self._most = np.flatnonzero(each), int(each.max(initial=0))
 
     def high(self, threshold: float, alpha: float = ALPHA) -> float:
         """The one-sided upper limit. It adds an unseen speaker, all of whose probes pass."""
@@ -140,19 +141,21 @@ class FarLimits:
 
     def more_speakers(self, target: float) -> int:
         """How many more speakers like these a promise takes, if none of them is accepted."""
-        each = np.bincount(self._strangers.speaker)
-        needed = (
-            -math.log(ALPHA) / target * (self._most / each[each > 0].mean() if self._most else 1)
-        )
-        return max(math.ceil(needed) - int(np.count_nonzero(each)), 0)
+        speakers = len(self._members)
+        most_over_mean = self._most * speakers / len(self._strangers) if speakers else 1
+        return max(math.ceil(-math.log(ALPHA) / target * most_over_mean) - speakers, 1)
 
     def _moments(self, threshold: float) -> tuple[int, float]:
         accepted = self._strangers.accepted(threshold)
         sides = np.stack([self._strangers.speaker[:accepted], self._strangers.match[:accepted]])
         pairs = sides.min(axis=0).astype(np.int64) << 32 | sides.max(axis=0)
         by_pair = float((np.unique(pairs, return_counts=True)[1] ** 2).sum())
-        by_speaker = float((np.bincount(sides.ravel()) ** 2).sum())
-        return accepted, max(by_speaker - 4 * accepted**2 / self._speakers - by_pair, by_pair)
+        # Each side is centred on the mean of its kind: these strangers, or the other speakers.
+        ours = int(np.isin(sides, self._members, kind="table").sum())
+        means = ours**2 / len(self._members) if accepted else 0
+        means += (2 * accepted - ours) ** 2 / max(self._speakers - len(self._members), 1)
+        by_speaker = float((np.bincount(sides.ravel()) ** 2).sum() - means)
+        return accepted, max(by_speaker - by_pair, by_pair)
 
     def _quantile(self, mean: float, variance: float, level: float) -> float:
         count = float(gammaincinv(mean**2 / variance, level)) * variance / mean
