@@ -1,0 +1,1 @@
+"""How often each statement of a report holds on simulated data whose truth is known."""
