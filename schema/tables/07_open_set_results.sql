@@ -101,7 +101,7 @@ create table operating_points (
     extrapolated boolean not null, -- True beyond the gallery at hand. dir_low to dir_high is then a range of predictions.
     supported boolean not null, -- False where the strangers are too few to place a threshold for this target.
     too_few boolean not null,
-    mean_dir double,
+    mean_dir double, -- DIR averaged over six FARs from the target to ten times it; null at other sizes than the headline's.
     mean_dir_low double,
     mean_dir_high double,
     more_speakers integer -- Where no threshold can be promised, the fewest further speakers that it would take.

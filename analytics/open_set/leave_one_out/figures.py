@@ -1,8 +1,9 @@
 """Every figure of one cell, as plain rows. Each is computed when it is asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from evalstore.analytics.open_set.leave_one_out.search import Matches, search
 from evalstore.analytics.open_set.leave_one_out.sizes import smaller
 from evalstore.analytics.open_set.leave_one_out.thresholds import RULES, Searches, searches
 from evalstore.analytics.roc import Roc
+from evalstore.analytics.threads import Result, in_threads
 from evalstore.options import RESAMPLES, SEED
 
 TARGETS = (0.001, 0.003, 0.01, 0.05, 0.1)
@@ -55,15 +57,16 @@ class Figures:
         """Operating points at the headline's size, and at any others."""
         whole, targets = self.cell.size, list(dict.fromkeys(targets))
         wanted = sorted({self.gallery_size, *(sizes if whole else ())})
-        rows = [
-            row
-            for resamples in self._each(rules, [size for size in wanted if size <= whole])
-            for target in targets
-            for row in at_target(resamples, target)
-        ]
+
+        def at_size(resamples: Resamples) -> list[Row]:
+            with_mean = resamples.searches.gallery_size == self.measured_size
+            return [row for target in targets for row in at_target(resamples, target, with_mean)]
+
+        measured = self._each(rules, [size for size in wanted if size <= whole], at_size)
+        rows = [row for found in measured for row in found]
         if wanted[-1] <= whole:
             return rows
-        ends = list(self._each(RULES, [base_size(whole), whole]))
+        ends = self._each(RULES, [base_size(whole), whole], lambda resamples: resamples)
         return rows + [
             larger(ends, rule, size, target)
             for size in wanted
@@ -141,22 +144,27 @@ class Figures:
         }
 
     def _at(self, rule: str, size: int) -> Resamples:
-        return self._kept.get((rule, size)) or next(self._each([rule], [size]))
+        return self._each([rule], [size], lambda resamples: resamples)[0]
 
-    def _each(self, rules: Sequence[str], sizes: Sequence[int]) -> Iterator[Resamples]:
+    def _each(
+        self, rules: Sequence[str], sizes: Sequence[int], read: Callable[[Resamples], Result]
+    ) -> list[Result]:
         """One pass over the scores serves all sizes. Those that are read again are kept."""
-        cell = self.cell
+        cell, matches = self.cell, self.matches
         missing = [size for size in sizes if any((rule, size) not in self._kept for rule in rules)]
         drawn = smaller(cell, [size for size in missing if size < cell.size], self.seed)
-        for size in sizes:
-            for rule in rules:
-                resamples = self._kept.get((rule, size))
-                if resamples is None:
-                    sides = drawn.get(size) or (self.matches, self.matches)
-                    resamples = Resamples(searches(cell, rule, *sides, size), self.weights)
-                if size in (cell.size, self.measured_size, base_size(cell.size)):
-                    self._kept[rule, size] = resamples
-                yield resamples
+
+        def work(piece: tuple[int, str]) -> Result:
+            size, rule = piece
+            resamples = self._kept.get((rule, size))
+            if resamples is None:
+                sides = drawn.get(size) or (matches, matches)
+                resamples = Resamples(searches(cell, rule, *sides, size), self.weights)
+            if size in (cell.size, self.measured_size, base_size(cell.size)):
+                self._kept[rule, size] = resamples
+            return read(resamples)
+
+        return in_threads(work, product(sizes, rules))
 
 
 def _counts(found: Searches) -> Row:

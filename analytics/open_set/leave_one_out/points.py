@@ -41,7 +41,7 @@ def supported(searches: Searches, target: float) -> bool:
     return math.pow(1 - target, len(searches.strangers) / searches.draws) <= ALPHA / 2
 
 
-def at_target(resamples: Resamples, target: float) -> list[Row]:
+def at_target(resamples: Resamples, target: float, with_mean: bool = True) -> list[Row]:
     """The target's operating point and then, if there is one, its promised point."""
     searches, strangers = resamples.searches, resamples.searches.strangers
     limits, carried = FarLimits(strangers, searches.speakers), supported(searches, target)
@@ -54,10 +54,8 @@ def at_target(resamples: Resamples, target: float) -> list[Row]:
         "supported": carried,
     }
     point = marks | at_threshold(searches, strangers.threshold(target), resamples.weights)
-    for name, estimate in (
-        ("dir", resamples.dir(target)),
-        ("mean_dir", resamples.mean_dir(target)),
-    ):
+    means = {"mean_dir": resamples.mean_dir(target)} if with_mean else {}
+    for name, estimate in ({"dir": resamples.dir(target)} | means).items():
         low, high = estimate.interval()
         point |= {name: estimate.value, f"{name}_low": low * carried, f"{name}_high": high}
     if promised is None:

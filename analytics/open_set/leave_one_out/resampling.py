@@ -6,6 +6,7 @@ false accept is the doing of both.
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -42,12 +43,19 @@ class Estimate:
         """
         if not self.speakers:
             return Interval(0.0, 1.0)
-        drawn = np.random.default_rng(0).permutation(len(self.resampled))
-        unseen = 1 - ((drawn + 0.5) / len(drawn)) ** (1 / self.speakers)
+        unseen = _unseen_shares(len(self.resampled), self.speakers)
         cautious = self.resampled if self.cautious is None else self.cautious
         low = np.quantile(cautious * (1 - unseen), ALPHA / 2)
         high = np.quantile(self.resampled * (1 - unseen) + unseen, 1 - ALPHA / 2)
         return Interval(float(min(low, self.value)), float(max(high, self.value)))
+
+
+@lru_cache(maxsize=64)
+def _unseen_shares(resamples: int, speakers: int) -> Doubles:
+    """The share of all weight that one more speaker has, in each resample."""
+    drawn = np.random.default_rng(0).permutation(resamples)
+    shares: Doubles = 1 - ((drawn + 0.5) / resamples) ** (1 / speakers)
+    return shares
 
 
 def percentiles(resampled: Doubles, speakers: int) -> Interval:
