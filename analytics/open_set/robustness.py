@@ -38,13 +38,19 @@ def embedded_conditions(
         with registered(con, "clean", numbered):
             values = {"condition": name, "enrolments": row["on_enrolment"], "models": models}
             twins = con.sql(query("degraded_twins"), params=values).to_arrow_table()
-            heard = heard_speakers(con, name, "clean")
+            # A stranger's voice in the probes is one more stranger's, as no centroid holds it.
+            harmless = protocol.leave_one_out and not row["on_enrolment"]
+            at_stake = "(from clean where role = 'enroll')" if harmless else "clean"
+            heard = heard_speakers(con, name, at_stake)
         seconds, done = twins["seconds"].to_numpy(), twins["models_done"].to_numpy()
         ready = (done == len(models)) | twins["spare"].to_numpy()
         whole = [s for s in protocol.seconds or () if ready[seconds == s].all()]
         begun = (done[twins["degraded"].to_numpy()] > 0).any()
         if heard and begun:
-            notes.append(f"Left out condition {name}: it mixes in speech of {heard[0]}.")
+            notes.append(
+                f"Left out condition {name}: it mixes in speech of {heard[0]}, who takes part. "
+                "Embed it with ,from=FOLDER of other people's speech, or use --protocol holdout."
+            )
         elif is_late(row) and begun:
             notes.append(
                 f"Left out condition {name}: its audio came out 33 ms late. "

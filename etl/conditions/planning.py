@@ -83,7 +83,7 @@ def define(con: Connection, recipe: Recipe, of_folder: list[Source]) -> list[Sou
             recipe.name,
             known[0]["versions"],
         )
-    if heard := heard_speakers(con, recipe.name, "planned_windows"):
+    if heard := heard_speakers(con, recipe.name, "filled_plans"):
         raise recipe.error(
             f"it would mix in the speech of {heard[0]}, who takes part in runs. Use other people's "
             "recordings with ,from=FOLDER, or have them chosen anew with ,name=NAME."

@@ -1,4 +1,4 @@
-"""The recordings that a condition mixes in: the user's folder, or speakers outside the plans."""
+"""The recordings that a condition mixes in: the user's folder, or speakers who fill no plan."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,8 +19,11 @@ from evalstore.schema.rows import fetch
 _MOST, _LONGEST_S = 100, 20.0
 _SILENT = 1e-14
 
+# Whom leave-one-out enrols, and whom a run with splits takes.
+_TAKEN = ("(from planned_windows where role = 'enroll')", "filled_plans")
+
 _OUTSIDERS = f"""
-with planned as (select distinct corpus, speaker from planned_windows)
+with planned as (select distinct corpus, speaker from {{taken}})
 select
     recording, path, channel, start_s, least(end_s - start_s, {_LONGEST_S}) as seconds,
     corpus as source_corpus, speaker as source_speaker
@@ -66,9 +69,12 @@ def of_folder(recipe: Recipe) -> list[Source]:
 
 
 def outsiders(con: Connection, recipe: Recipe) -> list[Source]:
-    """The longest segment of speakers whom no plan, and so no run, takes."""
-    sources = [Source(**row) for row in fetch(con, _OUTSIDERS)]
-    return _enough(recipe, sources, f"the store has {len(sources)} speakers outside its plans")
+    """The longest segment of speakers whom no plan enrols, or else of those who fill none."""
+    for taken in _TAKEN:
+        sources = [Source(**row) for row in fetch(con, _OUTSIDERS.format(taken=taken))]
+        if len(sources) >= _needed(recipe):
+            break
+    return _enough(recipe, sources, f"the store has {len(sources)} speakers who fill no plan")
 
 
 def degrader(recipe: Recipe, sources: list[Source]) -> Callable[[Samples, str], Samples]:
@@ -88,12 +94,16 @@ def degrader(recipe: Recipe, sources: list[Source]) -> Callable[[Samples, str], 
     return Degrader(recipe, found)
 
 
+def _needed(recipe: Recipe) -> int:
+    return int(recipe.settings.get("talkers", 1))
+
+
 def _enough(recipe: Recipe, sources: list[Source], supply: str) -> list[Source]:
-    needed = int(recipe.settings.get("talkers", 1))
+    needed = _needed(recipe)
     if len(sources) < needed:
         fewer = ", or ask for fewer with ,talkers=N" if len(sources) > 1 else ""
         raise recipe.error(
-            f"it needs the speech of {needed} who take{'s' * (needed == 1)} no part in a run, and "
+            f"it needs the speech of {needed} whom no run enrols, and "
             f"{supply}. Give a folder of other people's speech with ,from=FOLDER{fewer}."
         )
     return sources

@@ -83,7 +83,7 @@ def test_clean_vectors_and_what_reads_them_are_untouched(store, tmp_path):
 def test_other_talkers_never_come_from_a_runs_speakers(store):
     folder = with_corpus(store)
     for text, message in [
-        ("overlap:5", "the store has 0 speakers outside"),
+        ("overlap:5", "the store has 0 speakers who fill no plan"),
         (f"overlap:5,from={folder / 's1'}", "speech of s1, who takes part"),
     ]:
         with pytest.raises(EvalstoreError, match=message):
@@ -99,6 +99,37 @@ def test_other_talkers_never_come_from_a_runs_speakers(store):
         assert np.abs(np.fft.rfft(np.subtract(heard[mixed], heard[clean]))).argmax() == 1000
     with pytest.raises(EvalstoreError, match="speech of outsider, who takes part"):
         embed(store, ears("ears"), condition="overlap:5", enroll=1, probes=1)
+
+
+def with_short_speakers(store, **seconds):
+    """Six who fill the plan, and others with that many seconds each. Two windows enrol."""
+    random = np.random.default_rng(0)
+    for speaker, length in (dict.fromkeys("abcdef", 6) | seconds).items():
+        (folder := store.path.parent / "voices" / speaker).mkdir(parents=True)
+        soundfile.write(folder / "0.wav", random.normal(0, 0.02, 16000 * length), 16000)
+    store.ingest(folder.parent)
+
+
+@pytest.mark.parametrize(
+    ("text", "talkers", "left_out_for"),
+    [
+        ("overlap:5", ["stranger"], None),
+        ("overlap:5,enroll=yes", ["stranger"], "stranger"),
+        ("babble:5,talkers=2", ["enrolled", "stranger"], "enrolled"),
+    ],
+)
+def test_no_run_measures_a_talker_whose_voice_is_in_its_gallery(store, text, talkers, left_out_for):
+    with_short_speakers(store, stranger=2, enrolled=4)
+    embed(store, plugin(), condition=text)
+    assert [
+        who for (who,) in rows(store, "select source_speaker from condition_sources order by 1")
+    ] == talkers
+    for protocol in ("holdout", "leave-one-out"):
+        store.evaluate_open_set(protocol=protocol, enroll=2)
+    measured = rows(store, "select distinct run from robustness_results order by run")
+    assert measured == [("holdout",), ("leave-one-out",)][: 1 if left_out_for else 2]
+    [(notes,)] = rows(store, "select notes from runs where run = 'leave-one-out'")
+    assert (f"mixes in speech of {left_out_for}," in " ".join(notes)) == bool(left_out_for)
 
 
 def test_a_changed_or_silent_folder_is_refused(store, cli, tmp_path):
@@ -126,14 +157,14 @@ def add_condition(store, text, changed):
             append(con, model, np.array([ids[key] for key in clean[kept]]), matrix[kept])
 
 
+def unit(matrix):
+    return matrix / np.linalg.norm(matrix.astype(float), axis=1, keepdims=True)
+
+
 def restated(store, windows, enrolled_with, probed_with, threshold=None):
     """Threshold, DIR and FAR of rule strict at a target of 5%, in plain NumPy."""
     dealt = store.sql("from run_speakers where run = 'run' and split = 0 order by speaker")
     enrolled, dev = dealt["enrolled"].to_numpy(), dealt["part"].to_numpy() == "dev"
-
-    def unit(matrix):
-        return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
-
     probe = windows["role"] == "probe"
     centroids = unit(unit(enrolled_with[~probe].astype(float)).reshape(len(dealt), 4, -1).sum(1))
     scores = np.where(enrolled, unit(probed_with[probe].astype(float)) @ centroids.T, -9)
@@ -185,6 +216,40 @@ def test_carried_and_chosen_again_rules_match_plain_numpy(store, channel):
     assert "## 강건성" in store.report("run", format="markdown", language="ko")
 
 
+def left_out_in_turn(windows, enrolled_with, probed_with, threshold=None):
+    """The same under leave-one-out, where a probe is also a stranger's to all the others."""
+    probe = windows["role"] == "probe"
+    own = windows["number"][probe]
+    centroids = unit(unit(enrolled_with[~probe]).reshape(own.max() + 1, 4, -1).sum(1))
+    scores = unit(probed_with[probe]) @ centroids.T
+    strangers = np.where(np.arange(len(centroids)) == own[:, None], -9, scores).max(1)
+    if threshold is None:
+        threshold = np.sort(strangers)[::-1][int(0.05 * (len(strangers) + 1)) - 1]
+    right = (scores.max(1) > threshold) & (scores.argmax(1) == own)
+    return threshold, right.mean(), (strangers > threshold).mean()
+
+
+def test_carried_and_chosen_again_rules_of_leave_one_out_match_plain_numpy(store, channel):
+    windows, clean, shifted = channel
+    add_condition(store, "telephone", {"a": shifted, "b": clean})
+    add_condition(store, "telephone,enroll=yes", {"a": shifted, "b": clean})
+    store.evaluate_open_set("run", far=0.05)
+
+    carried, *_ = left_out_in_turn(windows, clean, clean)
+    for condition, enrolments in (("telephone", clean), ("telephone,enroll=yes", shifted)):
+        for choice, threshold in (("carried", carried), ("again", None)):
+            [found] = rows(
+                store,
+                "select threshold, dir, far from robustness_results where model = 'a' and "
+                f"rule = 'strict' and condition = '{condition}' and choice = '{choice}'",
+            )
+            assert found == pytest.approx(left_out_in_turn(windows, enrolments, shifted, threshold))
+    figures = "select distinct rule, threshold, dir, far, top1 from {} where model = 'b' and n_enroll = 4 order by all"
+    assert rows(store, figures.format("robustness_results")) == rows(
+        store, figures.format("open_set_summary")
+    )
+
+
 def test_a_condition_that_changes_nothing_repeats_a_plda_run(store, channel):
     _, clean, _ = channel
     add_condition(store, "telephone", {"a": clean})
@@ -197,7 +262,7 @@ def test_a_condition_that_changes_nothing_repeats_a_plda_run(store, channel):
 
 def test_the_report_takes_a_condition_once_every_model_has_it(store, cli, channel):
     _, _, shifted = channel
-    store.evaluate_open_set(splits=2)
+    store.evaluate_open_set()
     assert "under each condition" not in store.report(format="json")
     add_condition(store, "noise:5", {"a": shifted})
     partial = cli("report", "--format=json")
@@ -207,7 +272,8 @@ def test_the_report_takes_a_condition_once_every_model_has_it(store, cli, channe
     assert "does worst under noise:5" in store.report(format="json")
 
 
-def test_sessions_are_compared_where_a_corpus_has_both(store):
+@pytest.mark.parametrize("protocol", ["leave-one-out", "holdout"])
+def test_sessions_are_compared_where_a_corpus_has_both(store, protocol):
     generated.add_corpus(store, 24)
     windows = generated.planned(store)
     matrix = generated.voices(windows, 0.05)
@@ -216,7 +282,7 @@ def test_sessions_are_compared_where_a_corpus_has_both(store):
     matrix[lost] = np.random.default_rng(0).normal(size=matrix[lost].shape)
     generated.add_model(store, "m", windows, matrix)
     store.sql("update windows set session = 'a' where speaker[2:]::integer % 2 = 0", write=True)
-    store.evaluate_open_set("run", splits=1)
+    store.evaluate_open_set("run", protocol=protocol)
     assert rows(
         store,
         "select probes_from, sum(hits) / sum(probes), max(speaker[2:]::integer % 2) "
@@ -229,16 +295,16 @@ def test_sessions_are_compared_where_a_corpus_has_both(store):
     ("av", "is_late"), [("18.1.1", False), ("19.0.1", False), ("19.1.0", True), ("19.2.0", True)]
 )
 def test_late_mp3_twins_of_the_first_release_are_neither_used_nor_added_to(store, av, is_late):
-    with_corpus(store)
+    with_short_speakers(store)
     embed(store, plugin(), condition="mp3:32")
     assert embed(store, plugin(), condition="mp3:32")[0]["embedded"] == 0
     with store.db.write() as con:
         con.execute(f"update conditions set versions = 'av {av}, soundfile 0.14.0, soxr 1.1.0'")
-    run = store.evaluate_open_set(splits=1)
+    run = store.evaluate_open_set()
     assert bool(len(store.sql("from robustness_results"))) != is_late
     store.drop("run", run)
     if is_late:
         with pytest.raises(EvalstoreError, match=r"33 ms late.*evalstore drop condition mp3:32"):
             embed(store, plugin(), condition="mp3:32")
         store.drop("condition", "mp3:32")
-    assert embed(store, plugin(), condition="mp3:32")[0]["embedded"] == PROBES * is_late
+    assert embed(store, plugin(), condition="mp3:32")[0]["embedded"] == 6 * 4 * is_late
