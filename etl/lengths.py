@@ -18,13 +18,16 @@ GRID_RATE = 16000
 _SHORTEST_S, _LONGEST_S = 0.01, 86400.0
 
 
-def parse_seconds(values: float | str | Iterable[float | str]) -> list[float]:
+def parse_seconds(
+    values: float | str | Iterable[float | str], option: str = "seconds"
+) -> list[float]:
     """Distinct lengths in rising order, from numbers, numeric strings or ``"whole"``."""
     if isinstance(values, str):
         values = [part for part in values.split(",") if part.strip()]
-    lengths = {_length(value) for value in (values if isinstance(values, Iterable) else [values])}
+    given = values if isinstance(values, Iterable) else [values]
+    lengths = {_length(value, option) for value in given}
     if not lengths:
-        raise EvalstoreError("--seconds is empty. Give lengths such as 2,4,8, or whole.")
+        raise EvalstoreError(f"--{option} is empty. Give lengths such as 2,4,8, or whole.")
     return sorted(lengths)
 
 
@@ -46,7 +49,7 @@ def too_short(lengths: Iterable[float]) -> str:
     )
 
 
-def _length(value: float | str) -> float:
+def _length(value: float | str, option: str) -> float:
     if str(value).strip().lower() == "whole":
         return WHOLE
     try:
@@ -58,7 +61,7 @@ def _length(value: float | str) -> float:
         return WHOLE
     if not _SHORTEST_S <= seconds <= _LONGEST_S:
         raise EvalstoreError(
-            f"--seconds {value} is no window length. Give seconds from {_SHORTEST_S:g} to "
+            f"--{option} {value} is no window length. Give seconds from {_SHORTEST_S:g} to "
             f"{_LONGEST_S:g}, such as 2,4,8, or whole."
         )
     return round(seconds * GRID_RATE) / GRID_RATE

@@ -209,7 +209,7 @@ def _read(protocol: str) -> dict[str, Any]:
 
 
 def _one_length(value: Any) -> float:
-    length, *more = parse_seconds(value)
+    length, *more = parse_seconds(value, "enroll-seconds")
     if more:
         raise ValueError("it must be one length.")
     return length

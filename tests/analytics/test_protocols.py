@@ -1,6 +1,8 @@
 """The other protocols, users' own, and what a run adds: slices, gallery growth and errors."""
 
 import itertools
+import re
+import shutil
 from collections import Counter
 
 import generated
@@ -132,6 +134,10 @@ def test_a_protocol_file_as_windows_saves_it(five_languages, tmp_path):
         ("known = 9\nunknown = 4", "even"),
         ('held_out = false\nrules = ["strict"]', "development speakers"),
         ("far = ", "TOML"),
+        ("leave_one_out = true\nsplits = 2", "no splits"),
+        ('leave_one_out = true\nrules = ["grid"]', "its rules are combined"),
+        ("leave_one_out = true\nstudy_test = true", "use --protocol holdout"),
+        ('rules = ["combined"]', "needs --protocol leave-one-out"),
         ('where = "1 = 1; drop table runs"', "one condition"),
         ('where = "gendre = 1"', "no column 'gendre'"),
         ('slices = ["age"]', "no column 'age'"),
@@ -144,6 +150,49 @@ def test_a_faulty_protocol_is_named(five_languages, tmp_path, text, message):
     (tmp_path / "bad.toml").write_text(text)
     with pytest.raises(EvalstoreError, match=message):
         five_languages.evaluate_open_set(protocol=tmp_path / "bad.toml")
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({}, "leave-one-out"),
+        ({"far": 0.05}, "leave-one-out"),
+        ({"splits": 2}, "holdout"),
+        ({"known": 4, "unknown": 4}, "holdout"),
+    ],
+)
+def test_only_options_of_splits_change_the_default_protocol(store, options, name):
+    generated.fill(store, 12, {"model": 1})
+    assert store.evaluate_open_set(enroll=4, **options) == name
+    [row] = store.sql("from open_set_settings").to_pylist()
+    assert (row["leave_one_out"], row["held_out"]) == (name != "holdout", name == "holdout")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--gallery-size 0", "--gallery-size.* whole number from 1"),
+        ("--gallery-size 2.5", "--gallery-size"),
+        ("--gallery-size 100000000", "too far from the 215 speakers.* at most"),
+        ("--gallery-size 5 --splits 2", "--gallery-size needs --protocol leave-one-out"),
+        ("--enroll-seconds 2,4", "--enroll-seconds"),
+        ("--enroll-seconds 0", "--enroll-seconds"),
+        ("--enroll-seconds long", "--enroll-seconds"),
+        ("--enroll-seconds 3", "evalstore embed model --seconds 3"),
+        ("--enroll-seconds 4 --protocol holdout", "--enroll-seconds needs --protocol leave-one"),
+        ("--far 1%,1", "--far 1 "),
+        ("--far 1%,5% --protocol study", "a second --far needs --protocol leave-one-out"),
+        ("--far " + ",".join(f"{n}%" for n in range(1, 12)), "at most 10 values of --far"),
+        ("--backend plda,s-norm --splits 2", "a second --backend needs --protocol leave-one-out"),
+        ("--backend plda,other", "no back end 'other'"),
+        ("--protocol leave-one-out --splits 2", "use --protocol holdout"),
+        ("--protocol leave-one-out --known 4 --unknown 4", "use --protocol holdout"),
+    ],
+)
+def test_a_faulty_option_is_named_and_stores_nothing(five_languages, store, cli, words, message):
+    shutil.copy(five_languages.path, store.path)
+    assert re.search(message, cli("evaluate", "open-set", *words.split(), ok=False).stderr)
+    assert store.path.read_bytes() == five_languages.path.read_bytes()
 
 
 def test_a_planted_weak_slice_is_found(store):
