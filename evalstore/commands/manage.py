@@ -41,7 +41,7 @@ def drop(store: Store, kind: str, name: str, **options: Any) -> None:
     """Remove something from the store, with its vectors. Audio files are never touched.
 
     \b
-    evalstore drop run holdout-2
+    evalstore drop run leave-one-out-2
     evalstore drop model mfcc --with-runs
     evalstore drop speaker alice --with-runs
     """

@@ -29,7 +29,7 @@ def report(store: Store, runs: tuple[str, ...], output: str | None, **options: A
 
     \b
     evalstore report
-    evalstore report holdout pilot -o report.html
+    evalstore report leave-one-out pilot -o report.html
     """
     text = store.report(*runs, output=output, **options)
     if output is None:

@@ -22,7 +22,7 @@ def export(store: Store, path: str, **options: Any) -> None:
 
     \b
     evalstore export results.duckdb
-    evalstore export public.duckdb --run holdout --no-embeddings --anonymize
+    evalstore export public.duckdb --run leave-one-out --no-embeddings --anonymize
     """
     target = store.export(path, **options)
     size = sum(file.stat().st_size for file in (target.iterdir() if target.is_dir() else [target]))

@@ -95,7 +95,7 @@ def test_the_schema_page_is_what_the_store_says():
 def test_the_demo_reaches_a_verdict_and_says_that_its_voices_are_synthetic(demo):
     folder, text = demo
     warning = "say nothing about real speech"
-    assert text.index(warning) < text.index("rule strict") < text.index("Results")
+    assert text.index(warning) < text.index("rule combined") < text.index("Results")
     assert warning in (folder / "report.html").read_text("utf-8")
     [row] = (
         Store(folder / "demo.duckdb")
@@ -111,15 +111,16 @@ def test_the_demo_keeps_out_of_other_peoples_folders_and_stores(store, cli, demo
     assert "holds other files" in cli("demo", tmp_path, ok=False).stderr
 
 
-def test_the_cookbook_answers_on_the_demos_store(demo, store):
+def test_the_cookbook_answers_on_the_demos_store(demo, store, tmp_path):
     # The demo's voices have no languages to slice by.
     generated.fill(store, 24, {"model": 0.9}, languages=("en", "ko"))
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
+    copy = Store(shutil.copy(demo[0] / "demo.duckdb", tmp_path))
+    copy.evaluate_open_set(protocol="holdout", splits=3)
     queries = fenced("sql.md", "sql")
     assert len(queries) >= 15
     for query in queries:
-        asked = store if "slice_results" in query else Store(demo[0] / "demo.duckdb")
-        assert len(asked.sql(query)), query
+        assert len((store if "slice_results" in query else copy).sql(query)), query
     assert all(f"`{name}(" in MANUAL for name in udfs.SIGNATURES)
 
 
