@@ -101,9 +101,10 @@ def render_needs(con: Connection, run: str | None, *, far: float, gap: float) ->
     document.begin_run(run or "")
     if run is not None:
         document.warn_if_out_of_date()
+    facts = [] if run is None else document.rows("open-set/facts")
     environment = _environment(plain)
     environment.get_template("open-set/needs.j2").render(
-        _context(document, wording), far=far, gap=None if run is None else gap
+        _context(document, wording), run=facts[0] if facts else None, far=far, gap=gap
     )
     return environment.get_template("formats/text.j2").render(blocks=document.blocks)
 

@@ -24,15 +24,19 @@ cells as (
 
 select
     *,
-    list_filter(['strict', 'same-set', 'fixed', 'grid'], lambda r: list_contains(rules, r))[1] as rule,
+    list_filter(['combined', 'strict', 'same-set', 'fixed', 'grid'], lambda r: list_contains(rules, r))[1] as rule,
     known_speakers * n_probes as known_probes,
     1 / known_probes as probe_worth,
     unknown_speakers * n_probes as unknown_probes,
     1 / unknown_probes as unknown_probe_worth,
-    unknown_probe_worth > target_far as few_probes,
+    unknown_probe_worth > target_far and not leave_one_out as few_probes,
     (select bool_or(too_few) from open_set_summary where run = $run and rule = 'strict') as too_few,
     (select label from run_models where run = $run and is_baseline) as baseline,
     (select settings ->> 'backend' from runs where run = $run) as backend,
+    (select (settings ->> 'gallery_size')::integer from runs where run = $run) as gallery_size,
+    -- Runs of store format 1 were not compared by leave-one-out.
+    exists (from run_breakdowns where run = $run and breakdown = 'ranking')
+        or exists (from comparisons where run = $run and test = 'leave-one-out') as ranked,
     (select settings ->> 'where' from runs where run = $run) as filter
 from open_set_settings
 join shared_sessions using (run), speakers, cells

@@ -1,5 +1,5 @@
 with failures as (
-    select model, count(*) as failed
+    select model, count(distinct window_id) as failed
     from embedding_failures
     join run_windows using (window_id)
     where run = $run
@@ -19,7 +19,7 @@ best as (
 
 select
     label as model, kind, failed, collapsed, eer, eer > 0.4 as at_chance,
-    (select count(*) from run_windows where run = $run) as windows
+    (select count(distinct window_id) from run_windows where run = $run) as windows
 from run_models
 join models using (model)
 left join failures using (model)

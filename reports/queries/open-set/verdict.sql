@@ -1,13 +1,13 @@
 with groups as (
     select
-        run, seconds, n_enroll, best,
+        run, seconds, n_enroll, recommended as best,
         count(*) as models,
         list(model order by model <> best, dir desc, model) filter (leads) as leaders,
         min(detectable) filter (leads) as detectable,
         arg_max({'model': model, 'dir': dir, 'far': far}, (dir, model)) filter (not leads) as other
     from leading_group
     where run = $run
-    group by run, seconds, n_enroll, best
+    group by run, seconds, n_enroll, recommended
 ),
 
 summary as (
