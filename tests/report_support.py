@@ -41,28 +41,30 @@ def add_costs(store):
 
 @cache
 def every_protocol(folder):
-    """Four runs, named as their protocols, of two trained models and an untrained one."""
+    """Five runs, named as their protocols, of two trained models and an untrained one."""
     store = Store(folder / "protocols.duckdb")
     generated.fill(store, 48, {"good": 0.9, "weak": 1.5}, languages=("en", "ko"), seconds=(2, 4))
     windows = generated.planned(store)
     generated.add_model(store, "blank", windows, generated.voices(windows, 9), "untrained")
     add_costs(store)
-    store.evaluate_open_set(splits=3, enroll=4)
+    store.evaluate_open_set(protocol="holdout", splits=3, enroll=4)
     for protocol in ("clean", "large-gallery"):
         store.evaluate_open_set(protocol=protocol, known=12, unknown=6, enroll=4)
     store.evaluate_open_set(protocol="pilot")
+    store.evaluate_open_set(enroll=4, far=0.05)
     return store
 
 
 @cache
 def hostile(folder):
-    """Runs RUN and pilot, whose speakers, models, languages and corpus all have awkward names."""
+    """Runs RUN, pilot and leave-one-out, whose speakers, models, languages and corpus all have awkward names."""
     store = Store(folder / "hostile.duckdb")
     names = [*HOSTILE, *SCRIPTS]
     models = {name: 1.2 + number / 10 for number, name in enumerate([*HOSTILE[:4], *SCRIPTS[::2]])}
     speakers = [*names, *(f"{name} 2" for name in names)]
     generated.fill(store, speakers, models, name=CORPUS, languages=HOSTILE[5:7])
     add_costs(store)
-    store.evaluate_open_set(RUN, splits=2, enroll=4)
+    store.evaluate_open_set(RUN, protocol="holdout", splits=2, enroll=4)
     store.evaluate_open_set(protocol="pilot", known=23, models=HOSTILE[0])
+    store.evaluate_open_set(enroll=4, far=0.05, baseline=HOSTILE[1])
     return store

@@ -69,7 +69,7 @@ def power(store: Store, **options: Any) -> None:
 
     \b
     evalstore power --far 0.5%
-    evalstore power holdout --gap 3%
+    evalstore power leave-one-out --gap 3%
     """
     click.echo(store.power(**options), nl=False)
     if options["run"] is None:

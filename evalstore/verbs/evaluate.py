@@ -82,6 +82,7 @@ class EvaluateVerbs(Verbs):
         """How many speakers it takes to promise a FAR and, given a run, to detect a gap in DIR.
 
         The gap depends on how much speakers vary between models, which the run has measured.
+        With no run, the answer is for leave-one-out.
         """
         from evalstore.reports.render import render_needs
 
