@@ -52,8 +52,10 @@ def vectors(model: Model, windows: Sequence[Floats]) -> Floats:
     return matrix
 
 
-def enrolled(model: Model, seconds: float, audio: Audio, number: int) -> list[Row]:
-    """A clip's rows for the enrolments table."""
+def enrolled(
+    model: Model, seconds: float, audio: Audio, number: int
+) -> tuple[list[Row], str | None]:
+    """A clip's rows for the enrolments table or, with none, the reason."""
     clip = cut(audio, number, seconds, model.encoder.rate, _WINDOWS_PER_CLIP)
     raw = vectors(model, [samples for _, samples in clip.windows])
     rows = [
@@ -66,9 +68,4 @@ def enrolled(model: Model, seconds: float, audio: Audio, number: int) -> list[Ro
         for (start_s, samples), vector in zip(clip.windows, raw, strict=True)
         if vector.any()
     ]
-    if not rows:
-        raise EvalstoreError(
-            f"{clip.name} cannot be enrolled: {clip.fault or f'{model.name} fails on it'}. "
-            "Leave it out, or record more speech. Nothing was enrolled."
-        )
-    return rows
+    return rows, None if rows else clip.fault or f"{model.name} fails on it"

@@ -38,13 +38,18 @@ class Clip:
     fault: str | None
 
 
+def clip_name(audio: Audio, number: int) -> str:
+    if isinstance(audio, str | os.PathLike):
+        return os.fsencode(audio).decode(errors="replace")
+    return f"clip {number}"
+
+
 def cut(audio: Audio, number: int, seconds: float, rate: int, most: int) -> Clip:
     """The first back-to-back windows that hold speech. Those that are mostly pause come last."""
     if isinstance(audio, str | os.PathLike):
-        name = os.fsencode(audio).decode(errors="replace")
         windows = _of_file(Path(audio).expanduser(), seconds, rate)
     else:
-        name, windows = f"clip {number}", _of_array(audio, number, seconds, rate)
+        windows = _of_array(audio, number, seconds, rate)
     ample, sparse = [], []
     fault = f"shorter than {describe(seconds)}" if seconds else NO_SPEECH
     with closing(windows):
@@ -59,7 +64,7 @@ def cut(audio: Audio, number: int, seconds: float, rate: int, most: int) -> Clip
                 sparse.append((changing, start_s, samples))
                 sparse = sorted(sparse, key=lambda each: -each[0])[:most]
     kept = [*ample, *((start_s, samples) for _, start_s, samples in sparse)][:most]
-    return Clip(name, kept, None if kept else fault)
+    return Clip(clip_name(audio, number), kept, None if kept else fault)
 
 
 def _spans(duration_s: float, seconds: float) -> list[tuple[float, float]]:

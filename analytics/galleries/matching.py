@@ -1,13 +1,13 @@
 """Vectors to names, by the arithmetic that a run was evaluated with."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalstore.analytics.arrays import Doubles, cosines, normalised
-from evalstore.analytics.galleries import rules, stored
+from evalstore.analytics.galleries import rules, runs, stored
+from evalstore.analytics.open_set.leave_one_out.thresholds import rule_values
 from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
@@ -25,6 +25,7 @@ class Match(NamedTuple):
     reason: str | None = None
     match: str | None = None
     score: float | None = None
+    value: float | None = None  # What the rule held against its threshold.
     lead: float | None = None
     runner_up: str | None = None
     runner_up_score: float | None = None
@@ -53,7 +54,10 @@ class Matcher:
         return [self._match(unit, None) for unit in self._unit(vectors)]
 
     def verify(self, name: str, vectors: NDArray[np.floating]) -> list[Match]:
-        """Accepts just where ``identify`` gives that name, so the rule's rates hold here too."""
+        """A rule for a gallery of one judges the claimed speaker's score alone.
+
+        Any other accepts just where ``identify`` gives that name. Either way its rates hold.
+        """
         if name not in self._numbers:
             raise stored.not_enrolled(self.gallery["gallery"], name, self.names)
         return [self._match(unit, self._numbers[name]) for unit in self._unit(vectors)]
@@ -75,15 +79,20 @@ class Matcher:
             ranked = [(claimed, own), *(pair for pair in ranked if pair[0] != claimed)]
         (first, score), (second, rival) = [*ranked, (None, -1.0)][:2]
         name, lead = self.names[first or 0], score - rival
+        behind = () if second is None else (lead, self.names[second], rival)
+        if second is None or self.rule.gallery_size == 1:
+            lead, rival = score + 1, -np.inf
+        value = score
+        if self.rule.rule == "combined":
+            [value] = rule_values("combined", np.array([score]), np.array([rival])).tolist()
         reason = None
-        if score < self.rule.threshold:
+        if value < self.rule.threshold:
             reason = "below the threshold"
         elif lead <= 0:
             reason = "a tie" if lead == 0 else "closer to somebody else"
         elif lead < self.rule.margin:
             reason = "within the margin"
-        behind = () if second is None else (lead, self.names[second], rival)
-        return Match(None if reason else name, reason, name, score, *behind)
+        return Match(None if reason else name, reason, name, score, value, *behind)
 
     def _top_two(self, unit: Doubles) -> list[tuple[int, float]]:
         # Not a matrix product: BLAS's threads would go on spinning beside those of the model.
@@ -94,30 +103,20 @@ class Matcher:
         return [(int(near[i]), float(scores[i])) for i in np.argsort(-scores, kind="stable")[:2]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Choice:
-    """The options of ``identify`` that say which gallery, and which rule decides."""
-
-    gallery: str | None = None
-    seconds: float | str | None = None
-    run: str | None = None
-    rule: str | None = None
-    threshold: float | None = None
-    margin: float | None = None
-
-
-def matcher(con: Connection, choice: Choice, model: str | None = None) -> Matcher:
+def matcher(con: Connection, choice: rules.Choice, model: str | None = None) -> Matcher:
     """A gallery under a run's rule or the user's threshold. Refuses a rule that does not hold."""
-    if (choice.run is None) == (choice.threshold is None):
+    if choice.threshold is None:
+        if choice.margin is not None:
+            raise EvalstoreError("Give --margin with --threshold. A run's rule has its own.")
+        run, row = runs.with_gallery(con, choice.run, choice.gallery, model, choice.seconds)
+        counts = stored.window_counts(con, row)
+        return Matcher(con, row, rules.from_run(con, run, choice, row, counts, len(counts)))
+    if choice.promised or (choice.run, choice.rule, choice.far) != (None, None, None):
         raise EvalstoreError(
-            "Give either --run RUN, for the rule that it chose, or your own --threshold. There is "
-            "no built-in one, as every model has its own scale. `evalstore info` lists the runs."
+            "Give either --run, --rule, --far and --promised, for a rule that a run chose, or "
+            "your own --threshold."
         )
-    if (choice.rule if choice.run is None else choice.margin) is not None:
-        raise EvalstoreError("--rule goes with --run, and --margin with --threshold. Drop one.")
     row = stored.choose(con, choice.gallery, model, choice.seconds)
-    counts = stored.window_counts(con, row)
-    if choice.run is None:
-        return Matcher(con, row, rules.given(choice.threshold, choice.margin or 0, len(counts)))
-    chosen = rules.from_run(con, choice.run, choice.rule or "strict", row, counts, len(counts))
-    return Matcher(con, row, chosen)
+    size = len(stored.window_counts(con, row))
+    own = rules.given(choice.threshold, choice.margin or 0, size, row["seconds"])
+    return Matcher(con, row, own)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 
+from evalstore.analytics.galleries import runs, sizes
 from evalstore.errors import EvalstoreError
-from evalstore.etl.lengths import describe
+from evalstore.options import parse_rate
 from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
-from evalstore.schema.names import require
 from evalstore.schema.rows import Row, column, fetch
 
 _HEADLINE = (
@@ -18,12 +18,27 @@ _HEADLINE = (
 RATES = ("dir", "dir_low", "dir_high", "far", "far_low", "far_high")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """The options of ``identify`` that say which gallery, and which rule decides."""
+
+    gallery: str | None = None
+    seconds: float | str | None = None
+    run: str | None = None
+    rule: str | None = None
+    far: float | str | None = None
+    promised: bool = False
+    threshold: float | None = None
+    margin: float | None = None
+    verifying: bool = False
+
+
 @dataclass(frozen=True)
 class Rule:
-    """Accepts where ``score >= threshold and lead >= margin``.
+    """Accepts where the rule's value reaches ``threshold``, and the lead ``margin``.
 
-    The rates are those of the run's test speakers, with 95% limits. Where the gallery is larger
-    than ``run_gallery_size``, FAR is scaled up to it and DIR is as in the run's own gallery.
+    With splits, the rates are those of the run's test speakers, with 95% limits. Where the gallery
+    is larger than ``run_gallery_size``, FAR is scaled up to it and DIR is as in the run's own.
     """
 
     rule: str
@@ -31,6 +46,7 @@ class Rule:
     margin: float
     n_enroll: int | None  # Windows per centroid; None for all that each speaker has.
     gallery_size: int
+    seconds: float  # The length of probes.
     raw_centroids: bool = False
     run: str | None = None
     run_gallery_size: int | None = None
@@ -46,7 +62,17 @@ class Rule:
     out_of_date: str | None = None  # What has changed in the store since the run, if anything.
 
 
-def given(threshold: object, margin: object, size: int) -> Rule:
+@dataclass(frozen=True, kw_only=True)
+class SizedRule(Rule):
+    """A leave-one-out run's, whose threshold and rates are for ``gallery_size`` speakers."""
+
+    enroll_seconds: float
+    promised: bool
+    extrapolated: bool
+    supported: bool
+
+
+def given(threshold: object, margin: object, size: int, seconds: float) -> Rule:
     """The user's own, whose error nobody has measured."""
     bounds = []
     for option, value, low, high in (("threshold", threshold, -1, 1), ("margin", margin, 0, 2)):
@@ -55,85 +81,111 @@ def given(threshold: object, margin: object, size: int) -> Rule:
                 f"--{option} {value} will not do for cosines. Give a number from {low} to {high}."
             )
         bounds.append(float(value))
-    return Rule("given", bounds[0], bounds[1], None, size)
+    return Rule("given", bounds[0], bounds[1], None, size, seconds)
 
 
 def from_run(
     con: Connection,
-    run: str,
-    rule: str,
+    facts: Row,
+    choice: Choice,
     gallery: Row,
     counts: Mapping[str, int],
     size: int | None = None,
 ) -> Rule:
     """``counts`` are the windows of each speaker, and ``size`` defaults to the run's gallery."""
-    facts = run_facts(con, run, rule)
-    key = {"run": run, "model": _model(con, run, gallery), "seconds": gallery["seconds"]}
-    key["n_enroll"], notes = _n_enroll(con, run, gallery, counts)
+    run = facts["run"]
+    rule = choice.rule or ("combined" if facts["leave_one_out"] else "strict")
+    if rule not in facts["rules"]:
+        raise EvalstoreError(
+            f"Run {run} has no rule {rule!r}. Choose with --rule: {', '.join(facts['rules'])}."
+        )
+    key = {"run": run, "model": _model(con, run, gallery)}
+    key["seconds"], length_notes = runs.probe_length(facts, gallery, choice.seconds)
+    key["n_enroll"], notes = _n_enroll(con, key, counts)
     [row] = fetch(
         con,
         f"from (select *, 0 as split from open_set_summary) where {_HEADLINE} and rule = $rule",
         rule=rule,
         **key,
     )
+    shared: Row = {
+        "rule": rule,
+        "margin": row["margin"],
+        "target_far": _target(con, facts, key, choice, notes),
+        "out_of_date": lineage.notice(con, run),
+        **{name: key[name] for name in ("run", "seconds", "n_enroll")},
+        **{name: facts[name] for name in ("raw_centroids", "held_out")},
+    }
+    doubts = _doubts(con, facts, key["model"], shared["out_of_date"])
+    if facts["leave_one_out"]:
+        size = 1 if choice.verifying else size or row["gallery_size"]
+        point, more = sizes.point(con, key, rule, size, shared["target_far"], choice.promised)
+        return SizedRule(
+            gallery_size=size,
+            enroll_seconds=gallery["seconds"],
+            promised=choice.promised,
+            notes=(*notes, *length_notes, *more, *doubts),
+            **shared,
+            **point,
+        )
     if row["too_few"]:
         notes.append(f"Run {run} has too few speakers to show its target FAR.")
     if not facts["held_out"]:
         notes.append(f"Run {run} held no speakers out, so its rates are optimistic.")
-    if facts["synthetic"]:
-        notes.append(f"Run {run} is of synthetic voices, and says nothing about real speech.")
-    if column(con, "from models where model = $m and kind = 'untrained'", m=key["model"]):
-        notes.append(f"{key['model']} is untrained.")
-    if out_of_date := lineage.notice(con, run):
-        notes.append(out_of_date)
     size, calibrated = size or facts["gallery_size"], facts["gallery_size"]
     found = Rule(
-        rule=rule,
-        n_enroll=key["n_enroll"],
         gallery_size=size,
-        run=run,
         run_gallery_size=calibrated,
-        notes=tuple(notes),
-        out_of_date=out_of_date,
-        **{name: facts[name] for name in ("raw_centroids", "held_out", "target_far")},
-        **{name: row[name] for name in ("threshold", "margin", *RATES)},
+        notes=(*notes, *doubts),
+        **shared,
+        **{name: row[name] for name in ("threshold", *RATES)},
     )
-    sizes = f"The gallery has {size:,} speakers, and that of run {run} had {calibrated:,}."
+    both = f"The gallery has {size:,} speakers, and that of run {run} had {calibrated:,}."
     # Fewer rivals mean wider leads, so a margin lets more strangers through.
     if (size > calibrated and rule != "strict") or (size < calibrated and found.margin > 0):
         raise EvalstoreError(
-            f"{sizes} Its rule {rule} does not hold at that size. Use --rule strict, with a "
-            "run that holds speakers out, as `evalstore evaluate open-set` does."
+            f"{both} Its rule {rule} does not hold at that size. `evalstore evaluate open-set` "
+            "makes a run with a threshold for each size."
         )
-    return _for_larger(con, found, key, facts, sizes) if size > calibrated else found
+    return _for_larger(con, found, key, facts, both) if size > calibrated else found
 
 
-def run_facts(con: Connection, run: str, rule: str) -> Row:
-    require(con, "run", [run])
-    found = fetch(
+def _target(con: Connection, facts: Row, key: Row, choice: Choice, short: list[str]) -> float:
+    """The target FAR. ``short`` are the notes on speakers with few windows."""
+    target: float = facts["target_far"] if choice.far is None else parse_rate(choice.far, "far")
+    if not facts["leave_one_out"]:
+        if choice.promised or target != facts["target_far"]:
+            raise EvalstoreError(
+                f"Run {key['run']} has splits, and so only its threshold for a FAR of "
+                f"{sizes.per_cent(facts['target_far'])}. --far and --promised need a "
+                "leave-one-out run, as `evalstore evaluate open-set` makes."
+            )
+        return target
+    targets = column(
         con,
-        "select *, coalesce(settings ->> 'backend', 'cosine') as backend "
-        "from open_set_settings join runs using (run), ("
-        "select count_if(enrolled)::integer as gallery_size, bool_or(synthetic) as synthetic "
-        "from run_speakers left join corpora using (corpus) where run = $run and split = 0"
-        ") where run = $run",
-        run=run,
+        "select distinct target_far from (select *, 0 as split from operating_points) "
+        f"where {_HEADLINE} order by all",
+        **key,
     )
-    if not found or not found[0]["rules"]:
-        raise EvalstoreError(
-            f"Run {run} chose no rule for a gallery. Make one with `evalstore evaluate open-set`."
+    if target not in targets:
+        fault = (
+            f"Run {key['run']} has no threshold for a FAR of {sizes.per_cent(target)} with "
+            f"--enroll {key['n_enroll']}. Choose one of: "
+            f"{', '.join(map(sizes.per_cent, targets))}, or evaluate with that --far."
         )
-    [facts] = found
-    if rule not in facts["rules"]:
-        raise EvalstoreError(
-            f"Run {run} has no rule {rule!r}. Choose with --rule: {', '.join(facts['rules'])}."
+        raise EvalstoreError(" ".join([fault, *short]))
+    return target
+
+
+def _doubts(con: Connection, facts: Row, model: str, out_of_date: str | None) -> list[str]:
+    notes = []
+    if facts["synthetic"]:
+        notes.append(
+            f"Run {facts['run']} is of synthetic voices, and says nothing about real speech."
         )
-    if facts["backend"] != "cosine":
-        raise EvalstoreError(
-            f"Run {run} chose its rule for {facts['backend']} scores, and a gallery gives "
-            "cosines. Name a run that was made without --backend."
-        )
-    return facts
+    if column(con, "from models where model = $m and kind = 'untrained'", m=model):
+        notes.append(f"{model} is untrained.")
+    return [*notes, out_of_date] if out_of_date else notes
 
 
 def _model(con: Connection, run: str, gallery: Row) -> str:
@@ -150,18 +202,11 @@ def _model(con: Connection, run: str, gallery: Row) -> str:
     return gallery["model"] if gallery["model"] in same else same[0]
 
 
-def _n_enroll(
-    con: Connection, run: str, gallery: Row, counts: Mapping[str, int]
-) -> tuple[int, list[str]]:
+def _n_enroll(con: Connection, key: Row, counts: Mapping[str, int]) -> tuple[int, list[str]]:
     """The most enrolments that the run measured and every speaker has."""
-    cells = fetch(con, "from run_cells where run = $run order by all", run=run)
-    measured = [cell["n_enroll"] for cell in cells if cell["seconds"] == gallery["seconds"]]
-    if not measured:
-        lengths = ", ".join(dict.fromkeys(describe(cell["seconds"]) for cell in cells))
-        raise EvalstoreError(
-            f"Gallery {gallery['gallery']!r} was enrolled at {describe(gallery['seconds'])}, and "
-            f"run {run} has rules for {lengths}. Evaluate that length, or enrol at one of these."
-        )
+    run = key["run"]
+    sql = "select n_enroll from run_cells where run = $run and seconds = $seconds order by all"
+    measured = column(con, sql, run=run, seconds=key["seconds"])
     fewest = min(counts.values())
     reached = max((n for n in measured if n <= fewest), default=0)
     if reached == measured[-1]:
@@ -180,7 +225,7 @@ def _n_enroll(
     ]
 
 
-def _for_larger(con: Connection, rule: Rule, key: Row, facts: Row, sizes: str) -> Rule:
+def _for_larger(con: Connection, rule: Rule, key: Row, facts: Row, both: str) -> Rule:
     """Rule strict with its target divided by the growth.
 
     However alike the rivals are, k times as many let at most k times as many strangers in.
@@ -198,7 +243,7 @@ def _for_larger(con: Connection, rule: Rule, key: Row, facts: Row, sizes: str) -
         largest = facts["target_far"] * (scores + 1) * rivals
         known = math.ceil(facts["gallery_size"] * math.sqrt(rule.gallery_size / largest))
         raise EvalstoreError(
-            f"{sizes} Its {scores:,} impostor scores give a threshold for at most "
+            f"{both} Its {scores:,} impostor scores give a threshold for at most "
             f"{max(math.floor(largest + 1e-9), rivals + 1):,}. Evaluate a corpus with about "
             f"{math.ceil(1.5 * min(known + 2, rule.gallery_size)):,} speakers, raise --far or "
             "--probes, or give your own --threshold."
@@ -222,7 +267,7 @@ def _for_larger(con: Connection, rule: Rule, key: Row, facts: Row, sizes: str) -
             rates[metric] = min(1, scale * sum(hits) / sum(probes))
             rates |= {f"{metric}_low": low, f"{metric}_high": min(1, scale * high)}
     note = (
-        f"{sizes} The threshold is raised and the FAR scaled up for that; the DIR is that among "
+        f"{both} The threshold is raised and the FAR scaled up for that; the DIR is that among "
         f"{facts['gallery_size']:,}, and will be lower."
     )
     return replace(rule, threshold=threshold, notes=(*rule.notes, note), **rates)

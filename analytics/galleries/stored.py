@@ -27,19 +27,25 @@ def galleries(con: Connection) -> dict[str, Row]:
     return {row["gallery"]: row for row in rows}
 
 
-def choose(con: Connection, name: str | None, model: str | None, seconds: object) -> Row:
-    """The gallery of that name, or the only one that fits the model and the length."""
+def fitting(con: Connection, name: str | None, model: str | None, seconds: object) -> list[Row]:
+    """The gallery of that name, or all that fit the model and the length: at least one."""
     known = galleries(con)
     if not known:
         raise EvalstoreError("Nobody is enrolled. Begin with `evalstore enroll NAME AUDIO...`.")
     if name is not None and name not in known:
         raise not_found("gallery", name, known)
     rows = list(known.values()) if name is None else [known[name]]
-    fitting = [row for row in rows if not _misfit(row, model, seconds)]
-    if len(fitting) > 1:
-        names = ", ".join(row["gallery"] for row in fitting)
+    fit = [row for row in rows if not _misfit(row, model, seconds)]
+    return fit or [require_fit(rows[0], model, seconds)]
+
+
+def choose(con: Connection, name: str | None, model: str | None, seconds: object) -> Row:
+    """The only gallery that fits."""
+    rows = fitting(con, name, model, seconds)
+    if len(rows) > 1:
+        names = ", ".join(row["gallery"] for row in rows)
         raise EvalstoreError(f"There are several galleries. Choose one with --gallery: {names}.")
-    return fitting[0] if fitting else require_fit(rows[0], model, seconds)
+    return rows[0]
 
 
 def require_fit(gallery: Row, model: str | None, seconds: object) -> Row:

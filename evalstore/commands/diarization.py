@@ -35,8 +35,13 @@ _TUNING_OPTIONS = {"model", "uem", "speech", "device"}
     help="One speaker's pauses up to this count as speech. Default: tuned, else 1.",
 )
 @click.option("--run", help="Name enrolled speakers, by the rule of this open-set run.")
-@click.option("--gallery", help="With --run: the gallery. Default: the only one.")
-@click.option("--rule", help="With --run: which of its rules. Default: strict.")
+@click.option(
+    "--gallery", help="Name the speakers of this gallery. Default with --run: the only one."
+)
+@click.option("--rule", help="For names: which rule. Default: combined, or with splits strict.")
+@click.option("--far", metavar="RATE", help="For names: another of the run's target FARs.")
+@click.option("--promised", is_flag=True, default=None, help="For names: the promised threshold.")
+@click.option("--seconds", help="For names: the probes' length, where there is a choice.")
 @click.option("--tune", metavar="NAME", help="Tune the model on this audio and reference RTTM set.")
 @click.option("--uem", metavar="NAME", help="With --tune: the UEM set of regions to score.")
 @click.option("--device", help="cpu, cuda, cuda:N or mps. Default: the best at hand.")
@@ -47,7 +52,7 @@ def diarize(store: Store, audio: tuple[str, ...], tune: str | None, **options: A
     \b
     evalstore diarize dev/ --model titanet --tune dev-reference
     evalstore diarize meeting.wav --model titanet -o meeting.rttm
-    evalstore diarize meeting.wav --run holdout --gallery staff
+    evalstore diarize meeting.wav --gallery staff
     """
     given = {key: value for key, value in options.items() if value is not None}
     stray = given.keys() & {"uem"} if tune is None else given.keys() - _TUNING_OPTIONS

@@ -17,15 +17,21 @@ _gallery = click.option("--gallery", help="The gallery. Default: the only one.")
 _seconds = click.option("--seconds", help="The window length, where there is a choice.")
 _model = click.option("--model", help="The model, where there is a choice.")
 _device = click.option("--device", help="cpu, cuda, cuda:N or mps.")
-_rule = click.option("--rule", help="Which of the run's rules. Default: strict.")
+_rule = click.option("--rule", help="Which rule. Default: combined, or with splits strict.")
+_far = click.option("--far", metavar="RATE", help="Another of the run's target FARs, such as 0.1%.")
+_promised = click.option(
+    "--promised", is_flag=True, help="The threshold whose upper limit of FAR is within the target."
+)
 _audio = click.argument("audio", metavar="AUDIO...", nargs=-1, required=True)
 
 
 def _deciding(command: Command) -> Command:
     for option in reversed(
         [
-            click.option("--run", help="The open-set run whose rule decides."),
+            click.option("--run", help="Whose rule decides. Default: the newest that fits."),
             _rule,
+            _far,
+            _promised,
             click.option("--threshold", type=float, help="Your own cosine, in place of --run."),
             click.option("--margin", type=float, help="With --threshold: the least lead."),
             _gallery,
@@ -44,6 +50,7 @@ def _deciding(command: Command) -> Command:
 @click.argument("audio", metavar="AUDIO...", nargs=-1)
 @_model
 @_seconds
+@click.option("--run", help="Take the window length from this run, where runs differ.")
 @_gallery
 @click.option("--replace", is_flag=True, help="Forget the person's earlier clips.")
 @click.option("--remove", is_flag=True, help="Remove the person from the gallery.")
@@ -53,7 +60,7 @@ def enroll(store: Store, name: str, audio: tuple[str, ...], remove: bool, **opti
     """Add a person's clips to a gallery. The first enrolment fixes its model and window length.
 
     \b
-    evalstore enroll alice alice/*.wav --model titanet --seconds 4
+    evalstore enroll alice alice/*.wav --model titanet
     evalstore enroll bob bob/*.wav
     evalstore enroll bob --remove
     """
@@ -66,7 +73,10 @@ def enroll(store: Store, name: str, audio: tuple[str, ...], remove: bool, **opti
     rows = store.enroll(name, *audio, **options).to_pylist()
     windows = sum(row["windows"] for row in rows)
     text = f"Enrolled {windows} new window{'s' * (windows != 1)} of {rows[0]['speaker']}"
-    click.echo(plain(f"{text} in gallery {rows[0]['gallery']}."))
+    text += f" in gallery {rows[0]['gallery']}."
+    if skipped := sum(row["skipped"] is not None for row in rows):
+        text += f" Skipped {skipped} of {len(rows)} clips."
+    click.echo(plain(text))
 
 
 @click.command()
@@ -77,7 +87,8 @@ def identify(store: Store, audio: tuple[str, ...], format: str, **options: Any) 
     """Name the speaker of each clip, or say unknown.
 
     \b
-    evalstore identify call.wav --run holdout
+    evalstore identify call.wav
+    evalstore identify call.wav --run english --far 5% --promised
     evalstore identify calls/*.wav --threshold 0.62 --format json
     """
     _show(store.identify(*audio, **options), format, claimed=False)
@@ -92,14 +103,16 @@ def verify(store: Store, name: str, audio: tuple[str, ...], format: str, **optio
     """Say whether a clip is that person. Either answer is a normal exit.
 
     \b
-    evalstore verify alice call.wav --run holdout
+    evalstore verify alice call.wav
     """
     _show(store.verify(name, *audio, **options), format, claimed=True)
 
 
 @click.command()
-@click.argument("run")
+@click.argument("run", required=False)
 @_rule
+@_far
+@_promised
 @_model
 @_seconds
 @click.option("--enroll", type=int, help="Windows per speaker. Default: the run's most.")
@@ -107,12 +120,12 @@ def verify(store: Store, name: str, audio: tuple[str, ...], format: str, **optio
 @click.option("--gallery", help="Take those four from a gallery of the store.")
 @click.option("-o", "--output", metavar="FILE", help="Write it to a file.")
 @with_store
-def rule(store: Store, run: str, **options: Any) -> None:
+def rule(store: Store, run: str | None, **options: Any) -> None:
     """Write a run's rule as JSON, with the model's fingerprint and front end.
 
     \b
-    evalstore rule holdout --model titanet --seconds 4 -o rule.json
-    evalstore rule holdout --model titanet --seconds 4 --gallery-size 500
+    evalstore rule --gallery staff -o rule.json
+    evalstore rule english --model titanet --seconds 4 --gallery-size 500
     """
     found = store.rule(run, **options)
     if options["output"] is None:
@@ -149,7 +162,19 @@ def _show(answers: Any, format: str, claimed: bool) -> None:
     ]
     click.echo(grids.aligned([list(cells), *lines], [name in ("score", "lead") for name in cells]))
     text = "Your threshold of {threshold:g} with {model}. Its error has not been measured."
-    if rows[0]["run"]:
+    if "gallery_size" in rows[0]:
+        text = (
+            "Rule {rule} of run {run} with {model}, for a gallery of {gallery_size:n} and a target "
+            "FAR of {target_far:target}: "
+            + (
+                "score + lead"
+                if rows[0]["rule"] == "combined" and rows[0]["gallery_size"] > 1
+                else "the score"
+            )
+            + " must reach {threshold:threshold}. DIR {dir:pct} ({dir_low:pc}–{dir_high:pc}), and "
+            "FAR at most {far_high:pct2}."
+        )
+    elif rows[0]["run"]:
         text = (
             "Rule {rule} of run {run} with {model}: threshold {threshold:threshold}, margin "
             "{margin:threshold}. On its test speakers, DIR {dir:pct} ({dir_low:pc}–{dir_high:pc}) "

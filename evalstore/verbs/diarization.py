@@ -32,14 +32,19 @@ class DiarizationVerbs(Verbs):
         run: str | None = None,
         gallery: str | None = None,
         rule: str | None = None,
+        far: float | str | None = None,
+        promised: bool = False,
+        seconds: float | str | None = None,
         device: str | None = None,
     ) -> Diarized:
         """Find who spoke when in audio files or folders, and store the turns as an RTTM set.
 
         ``speech`` and ``speakers_from`` name RTTM sets that give the speech and the count of
         speakers. ``pipeline`` runs pyannote in place of a model's vectors and clustering.
-        With the ``rule`` of an open-set ``run``, clusters take names from the ``gallery``.
+        With any of ``run``, ``gallery``, ``rule``, ``far``, ``promised`` and ``seconds``, which
+        are those of ``identify``, clusters take the names of enrolled speakers.
         """
+        from evalstore.analytics.galleries.rules import Choice
         from evalstore.workflows.diarizing import Request
 
         return Request(
@@ -54,9 +59,9 @@ class DiarizationVerbs(Verbs):
             clustering=clustering,
             threshold=threshold,
             pause=pause,
-            run=run,
-            gallery=gallery,
-            rule=rule,
+            naming=Choice(
+                run=run, gallery=gallery, rule=rule, far=far, promised=promised, seconds=seconds
+            ),
             device=device,
         ).carry_out(self.db, audio)
 

@@ -24,6 +24,7 @@ class GalleryVerbs(Verbs):
         *audio: Audio,
         model: str | Plugin | None = None,
         seconds: float | str | None = None,
+        run: str | None = None,
         gallery: str | None = None,
         replace: bool = False,
         device: str | None = None,
@@ -31,8 +32,10 @@ class GalleryVerbs(Verbs):
         """Add clips of one person to a gallery. A clip is a file or ``(samples, rate)``.
 
         A folder stands for its audio files. The first enrolment fixes the gallery's ``model`` and
-        ``seconds``. ``replace`` forgets the person's earlier clips. Returns a row per clip: the
-        ``windows`` that it added, and whether it ``disagrees`` with the person's other clips.
+        ``seconds``, which default to the enrolment length of ``run``, or of the store's runs.
+        ``replace`` forgets the person's earlier clips. Returns a row per clip: the ``windows`` that
+        it added, whether it ``disagrees`` with the person's others, and why it was ``skipped``.
+        It is an error if no clip is usable.
         """
         from evalstore.workflows.galleries import enroll
 
@@ -42,6 +45,7 @@ class GalleryVerbs(Verbs):
             audio,
             model=model,
             seconds=seconds,
+            run=run,
             gallery=gallery,
             replace=replace,
             device=device,
@@ -58,6 +62,8 @@ class GalleryVerbs(Verbs):
         *audio: Audio,
         run: str | None = None,
         rule: str | None = None,
+        far: float | str | None = None,
+        promised: bool = False,
         threshold: float | None = None,
         margin: float | None = None,
         gallery: str | None = None,
@@ -67,14 +73,23 @@ class GalleryVerbs(Verbs):
     ) -> pa.Table:
         """Who speaks in each clip: a row with ``speaker``, which is null for unknown.
 
-        The ``rule`` is that of ``run``, strict by default, or else your own ``threshold``. The
+        The ``rule`` is that of ``run``, by default the newest current one that fits the gallery, or
+        else your own ``threshold``. ``far`` is another of the run's targets, and ``promised`` takes
+        the threshold whose upper limit is within it. ``seconds`` is the length of probes. The
         model and the centroids stay loaded for later calls, until the store's file changes.
         """
-        from evalstore.analytics.galleries.matching import Choice
+        from evalstore.analytics.galleries.rules import Choice
         from evalstore.workflows.galleries import answer
 
         choice = Choice(
-            gallery=gallery, seconds=seconds, run=run, rule=rule, threshold=threshold, margin=margin
+            gallery=gallery,
+            seconds=seconds,
+            run=run,
+            rule=rule,
+            far=far,
+            promised=promised,
+            threshold=threshold,
+            margin=margin,
         )
         return answer(self._loaded, audio, choice, model=model, device=device)
 
@@ -84,6 +99,8 @@ class GalleryVerbs(Verbs):
         *audio: Audio,
         run: str | None = None,
         rule: str | None = None,
+        far: float | str | None = None,
+        promised: bool = False,
         threshold: float | None = None,
         margin: float | None = None,
         gallery: str | None = None,
@@ -91,20 +108,33 @@ class GalleryVerbs(Verbs):
         seconds: float | str | None = None,
         device: str | None = None,
     ) -> pa.Table:
-        """Whether each clip is that person. As ``identify``, but the score is theirs."""
-        from evalstore.analytics.galleries.matching import Choice
+        """Whether each clip is that person. As ``identify``, but the score is theirs.
+
+        A leave-one-out run judges that score alone, by its threshold for a gallery of one.
+        """
+        from evalstore.analytics.galleries.rules import Choice
         from evalstore.workflows.galleries import answer, person
 
         choice = Choice(
-            gallery=gallery, seconds=seconds, run=run, rule=rule, threshold=threshold, margin=margin
+            gallery=gallery,
+            seconds=seconds,
+            run=run,
+            rule=rule,
+            far=far,
+            promised=promised,
+            threshold=threshold,
+            margin=margin,
+            verifying=True,
         )
         return answer(self._loaded, audio, choice, model=model, device=device, claimed=person(name))
 
     def rule(
         self,
-        run: str,
+        run: str | None = None,
         *,
         rule: str | None = None,
+        far: float | str | None = None,
+        promised: bool = False,
         gallery: str | None = None,
         gallery_size: int | None = None,
         model: str | None = None,
@@ -116,13 +146,18 @@ class GalleryVerbs(Verbs):
 
         It is that for a ``gallery`` of the store, or for one of ``gallery_size`` speakers with
         ``enroll`` windows each. Both default to the run's own. ``output`` gets the JSON.
+        Under rule combined, ``threshold`` is ``{"score_plus_lead": number}``.
         """
+        from evalstore.analytics.galleries.rules import Choice
         from evalstore.analytics.galleries.service import rule_for_service
         from evalstore.etl.outputs.files import protect_inputs, replacing
         from evalstore.reports.unrounded import as_json
 
+        choice = Choice(
+            gallery=gallery, seconds=seconds, run=run, rule=rule, far=far, promised=promised
+        )
         with self.db.read() as con:
-            found = rule_for_service(con, run, rule, gallery, gallery_size, model, seconds, enroll)
+            found = rule_for_service(con, choice, gallery_size, model, enroll)
         if output is not None:
             protect_inputs(self.db, output)
             with replacing(Path(output)) as out:

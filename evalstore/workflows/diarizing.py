@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from evalstore.analytics.diarization import tuning
 from evalstore.analytics.diarization.clustering import METHODS
-from evalstore.analytics.galleries.matching import Choice
+from evalstore.analytics.galleries.rules import Choice
 from evalstore.embed.encoder import Plugin
 from evalstore.errors import EvalstoreError
 from evalstore.etl.diarization import annotations
@@ -54,9 +54,7 @@ class Request:
     clustering: str | None
     threshold: float | None
     pause: float | None
-    run: str | None
-    gallery: str | None
-    rule: str | None
+    naming: Choice
     device: str | None
 
     def __post_init__(self) -> None:
@@ -64,6 +62,11 @@ class Request:
         check_name(self.name)
         if fault := next(self._faults(), None):
             raise EvalstoreError(fault)
+
+    @property
+    def _names(self) -> bool:
+        """Any of the options of naming asks for names."""
+        return self.naming != Choice()
 
     def carry_out(self, db: Database, audio: Sequence[File]) -> Diarized:
         protect_inputs(db, self.output)
@@ -95,8 +98,7 @@ class Request:
 
     def _backend(self, db: Database, recordings: list[Audio], *, counted: bool) -> Backend:
         most, model = self.max_speakers or _MOST_SPEAKERS, self.model
-        choice = Choice(run=self.run, gallery=self.gallery, rule=self.rule)
-        namer = None if self.run is None else Namer(db, choice)
+        namer = Namer(db, self.naming) if self._names else None
         if self.pipeline is not None:
             backend = diarizers.pyannote_backend(os.fspath(self.pipeline), self.device, most)
         else:
@@ -125,15 +127,13 @@ class Request:
             yield f"There is no clustering {given['clustering']!r}. Use {' or '.join(METHODS)}."
         if given.get("clustering") == "spectral" and "threshold" in given:
             yield "Spectral clustering takes no --threshold. Leave one of them out."
-        for key in sorted(given.keys() & {"gallery", "rule"} if "run" not in given else ()):
-            yield f"{flag(key)} needs --run, the open-set run whose rule accepts or rejects a name."
         clashes = {
             "pipeline": (
                 "speech",
                 "clustering",
                 "threshold",
                 "pause",
-                *(["model"] * ("run" not in given)),
+                *(["model"] * (not self._names)),
             ),
             "speakers": ("speakers_from", "max_speakers", "threshold"),
             "speakers_from": ("max_speakers", "threshold"),

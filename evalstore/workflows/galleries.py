@@ -8,12 +8,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from evalstore.analytics.galleries import agreement, stored
-from evalstore.analytics.galleries.matching import Choice
-from evalstore.analytics.galleries.rules import RATES
+from evalstore.analytics.galleries.rules import RATES, Choice, SizedRule
 from evalstore.embed import Plugin
 from evalstore.embed.serving import enrolled, vectors
 from evalstore.errors import EvalstoreError
-from evalstore.etl.clips import Audio, cut
+from evalstore.etl.clips import Audio, clip_name, cut
+from evalstore.etl.decoders import AudioError
 from evalstore.etl.files import AUDIO_SUFFIXES, files_at
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
@@ -21,11 +21,21 @@ from evalstore.schema.rows import Row
 from evalstore.workflows.loaded import Loaded
 
 _CLIPS_AT_ONCE = 64
+_ENROLLED = pa.schema(
+    [(name, pa.string()) for name in ("gallery", "speaker", "clip")]
+    + [(name, pa.int64()) for name in ("clip_no", "windows")]
+    + [("disagrees", pa.bool_()), ("skipped", pa.string())]
+)
 _ANSWER = pa.struct(
     [(name, pa.string()) for name in ("clip", "speaker", "reason", "match", "runner_up")]
     + [(name, pa.float64()) for name in ("start_s", "score", "lead", "runner_up_score")]
     + [(name, pa.float64()) for name in ("threshold", "margin", *RATES)]
     + [(name, pa.string()) for name in ("gallery", "model", "run", "rule", "out_of_date")]
+)
+_SIZED_ANSWER = pa.struct(
+    [*_ANSWER, ("gallery_size", pa.int64())]
+    + [(name, pa.float64()) for name in ("value", "seconds", "target_far")]
+    + [(name, pa.bool_()) for name in ("promised", "extrapolated", "supported")]
 )
 
 
@@ -36,6 +46,7 @@ def enroll(
     *,
     model: str | Plugin | None,
     seconds: float | str | None,
+    run: str | None,
     gallery: str | None,
     replace: bool,
     device: str | None,
@@ -43,15 +54,22 @@ def enroll(
     name, gallery = _new_person(name), None if gallery is None else person(gallery)
     if not audio:
         raise EvalstoreError(f"Give at least one audio file of {name}.")
-    row, loaded = kept.to_enrol_in(gallery, model, seconds, device)
-    clips, faults = [], []
+    row, loaded = kept.to_enrol_in(gallery, model, seconds, run, device)
+    clips, faults, skipped = [], [], {}
     for number, each in enumerate(_clips(audio), 1):
+        clip = clip_name(each, number)
         try:
-            clips.append(enrolled(loaded, row["seconds"], each, number))
-        except EvalstoreError as error:
-            faults.append(str(error))
-    if faults:
-        raise EvalstoreError("\n".join(faults))
+            windows, reason = enrolled(loaded, row["seconds"], each, number)
+            remedy = "Record more speech."
+        except AudioError as error:
+            windows, reason, remedy = [], error.cause, error.remedy
+        if windows:
+            clips.append(windows)
+        else:
+            skipped[number - 1] = {"clip": clip, "clip_no": None, "windows": 0, "skipped": reason}
+            faults.append(f"{clip} cannot be enrolled: {reason}. {remedy}")
+    if not clips:
+        raise EvalstoreError("\n".join([*faults, "Nothing was enrolled."]))
 
     def add(con: Connection) -> tuple[list[Row], dict[int, str], list[str]]:
         if replace:
@@ -66,6 +84,8 @@ def enroll(
         with kept.db.write(create=True) as con:
             added, odd, twins = add(con)
     kept.forget_galleries()
+    for fault in faults:
+        log.warning("%s", fault)
     for clip in odd.values():
         log.warning(
             "%s does not sound like the other clips of %s. Listen to it, and if it is "
@@ -75,9 +95,11 @@ def enroll(
         )
     for twin in twins:
         log.warning("%s was enrolled with the same audio as %s. Remove one.", name, twin)
+    for place, left_out in skipped.items():
+        added.insert(place, left_out)
     where = {"gallery": row["gallery"], "speaker": name}
     return pa.Table.from_pylist(
-        [where | clip | {"disagrees": clip["clip_no"] in odd} for clip in added]
+        [where | each | {"disagrees": each["clip_no"] in odd} for each in added], _ENROLLED
     )
 
 
@@ -105,8 +127,8 @@ def answer(
         raise EvalstoreError("Give at least one audio file.")
     audio = _clips(audio)
     matcher, loaded = kept.to_match(choice, model, device)
-    seconds, rate = matcher.gallery["seconds"], loaded.encoder.rate
-    shared = vars(matcher.rule) | matcher.gallery
+    seconds, rate = matcher.rule.seconds, loaded.encoder.rate
+    shared = matcher.gallery | vars(matcher.rule)
     rows = []
     for first in range(0, len(audio), _CLIPS_AT_ONCE):
         part = enumerate(audio[first : first + _CLIPS_AT_ONCE], first + 1)
@@ -118,7 +140,8 @@ def answer(
             if clip.windows:
                 row = next(found)._asdict() | {"start_s": clip.windows[0][0]}
             rows.append(shared | row | {"clip": clip.name})
-    return pa.Table.from_struct_array(pa.array(rows, _ANSWER))
+    columns = _SIZED_ANSWER if isinstance(matcher.rule, SizedRule) else _ANSWER
+    return pa.Table.from_struct_array(pa.array(rows, columns))
 
 
 def person(text: str) -> str:

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from evalstore.analytics.galleries import stored
-from evalstore.analytics.galleries.matching import Choice, Matcher, matcher
+from evalstore.analytics.galleries import runs, stored
+from evalstore.analytics.galleries.matching import Matcher, matcher
+from evalstore.analytics.galleries.rules import Choice
 from evalstore.embed import Plugin, ledger, serving, trust
 from evalstore.embed.model import Model
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
-from evalstore.schema.rows import Row, column
+from evalstore.schema.rows import Row
 
 _KEPT = 4
 
@@ -44,23 +45,32 @@ class Loaded:
         return ready
 
     def to_enrol_in(
-        self, name: str | None, model: str | Plugin | None, seconds: object, device: str | None
+        self,
+        name: str | None,
+        model: str | Plugin | None,
+        seconds: object,
+        run: str | None,
+        device: str | None,
     ) -> tuple[Row, Model]:
         """The row of the gallery, which may be a new one, and its model."""
-        row, specs, lengths = None, {}, []
-        if self.db.exists():
+        row, specs = None, {}
+        if self.db.exists() or run is not None:
             with self.db.read() as con:
                 specs, known = _specs(con), stored.galleries(con)
+                named = serving.name_of(model, specs)
                 if known and (name is None or name in known):
-                    row = stored.choose(con, name, serving.name_of(model, specs), seconds)
-                lengths = column(con, "select distinct seconds from plans order by seconds")
+                    row = stored.choose(con, name, named, seconds)
+                    name, seconds = row["gallery"], row["seconds"]
+                elif seconds is None:
+                    seconds = runs.enrolment_length(con, run, named)
+                if run is not None:
+                    length = stored.one_length(seconds)
+                    runs.require_enrolment(runs.facts(con, run), name or stored.DEFAULT, length)
         if row:
             loaded = self._model_of(row, model, device)
             spec = None if loaded.spec.plugin else trust.remember(str(loaded.pinned))
             return row | {"spec": spec}, loaded
-        if seconds is None:
-            seconds = stored.only("--seconds", lengths)
-        length = stored.one_length(seconds)
+        length = stored.one_length(stored.only("--seconds", []) if seconds is None else seconds)
         loaded = serving.load(model or stored.only("--model", list(specs)), specs, device)
         _keep(self._models, (loaded.name, device), loaded)
         facts = ledger.describe(loaded)

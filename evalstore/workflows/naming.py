@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalstore.analytics.galleries.matching import Choice, matcher
+from evalstore.analytics.galleries.matching import matcher
+from evalstore.analytics.galleries.rules import Choice
 from evalstore.embed import serving
 from evalstore.embed.encoder import Floats, Plugin
 from evalstore.embed.model import Model
@@ -22,7 +23,7 @@ from evalstore.schema.rows import Row
 from evalstore.workflows.diarizers import Audio, Backend
 
 _PROBES = 15
-_WHOLE_S = 10.0  # The longest probe where the gallery takes whole segments.
+_WHOLE_S = 10.0  # The longest probe where the rule is for whole segments.
 
 
 class Namer:
@@ -49,7 +50,7 @@ class Namer:
         self._settings: Row = {
             "gallery": self.gallery["gallery"],
             "gallery_digest": hashlib.sha256(people).hexdigest(),
-            "rule": f"{found.rule.rule} of run {choice.run}"
+            "rule": f"{found.rule.rule} of run {found.rule.run}"
             + " (out of date)" * bool(found.rule.out_of_date),
             "rule_threshold": found.rule.threshold,
         }
@@ -88,7 +89,7 @@ class Namer:
 
     def _probes(self, model: Model, audio: Audio, turns: Turns) -> dict[str, list[Floats]]:
         """Windows from all over each cluster's speech, where nobody else is heard."""
-        seconds, rate = self.gallery["seconds"], model.encoder.rate
+        seconds, rate = self._matcher.rule.seconds, model.encoder.rate
         length = seconds or _WHOLE_S
         pieces: dict[str, list[tuple[float, float, str]]] = {}
         for label, start, end in turns.alone():

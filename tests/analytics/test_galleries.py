@@ -14,7 +14,8 @@ from embed_support import rows, speech
 from scipy.signal import lfilter, resample
 
 from evalstore import Store
-from evalstore.analytics.galleries.matching import Choice, matcher
+from evalstore.analytics.galleries.matching import matcher
+from evalstore.analytics.galleries.rules import Choice
 from evalstore.embed import Plugin
 from evalstore.errors import EvalstoreError
 from evalstore.etl import voices
@@ -163,7 +164,7 @@ def test_silence_noise_floors_and_tones_are_nobody_at_any_threshold(ready):
     answers = ready.identify(*clips, threshold=-1).to_pylist()
     assert {(row["speaker"], row["reason"]) for row in answers} == {(None, "no speech")}
     with pytest.raises(EvalstoreError, match="clip 2 cannot be enrolled: no speech"):
-        ready.enroll("Ann", voice(ready, 0), clips[5])
+        ready.enroll("Ann", clips[0], clips[5])
     assert rows(ready, "from enrolments where speaker = 'Ann'") == []
 
 
@@ -201,7 +202,9 @@ def test_another_rate_and_two_channels_give_the_same_answer(evaluated, tmp_path)
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "no built-in one"),
+        ({"far": "5%"}, "need a leave-one-out run"),
+        ({"promised": True}, "need a leave-one-out run"),
+        ({"threshold": 0.5, "far": 0.1}, "either --run"),
         ({"run": "run", "threshold": 0.5}, "either --run"),
         ({"threshold": float("nan")}, "from -1 to 1"),
         ({"run": "run", "margin": 0.1}, "--margin with --threshold"),
@@ -365,13 +368,30 @@ def test_a_name_that_would_mislead_is_refused(evaluated, store, name):
     assert not store.path.exists()
 
 
-def test_a_folder_stands_for_its_clips_and_all_bad_ones_are_named(evaluated, store, tmp_path):
+def test_a_folder_stands_for_its_clips_and_the_unusable_are_named(evaluated, store, cli, tmp_path):
     folder = tmp_path / "ann"
     folder.mkdir()
-    shutil.copy(voice(evaluated, 0), folder)
-    for name in ("short1.wav", "short2.wav"):
-        soundfile.write(folder / name, np.zeros(100), RATE)
-    with pytest.raises(EvalstoreError, match=r"(?s)short1.*short2"):
-        store.enroll("Ann", folder, model="mfcc", seconds=2)
-    store.enroll("Ann", voice(evaluated, 0), model="mfcc", seconds=2)
-    assert store.identify(folder, threshold=0)["speaker"].to_pylist() == [None, None, "Ann"]
+    soundfile.write(folder / "a.wav", np.zeros(100), RATE)
+    (folder / "z.wav").write_text("no audio")
+    options = {"model": "mfcc", "seconds": 2}
+    with pytest.raises(EvalstoreError, match=r"(?s)a\.wav.*z\.wav.*Nothing was enrolled"):
+        store.enroll("Ann", folder, **options)
+    assert not store.path.exists()
+
+    shutil.copy(voice(evaluated, 0), folder / "m.flac")
+    added = store.enroll("Ann", folder, **options).to_pylist()
+    assert [(Path(row["clip"]).name, row["windows"], bool(row["skipped"])) for row in added] == [
+        ("a.wav", 0, True),
+        ("m.flac", 10, False),
+        ("z.wav", 0, True),
+    ]
+    said = cli("enroll", "Ann", folder)
+    assert "Skipped 2 of 3 clips" in said.stdout
+    assert "a.wav cannot be enrolled: shorter than 2 s" in said.stderr
+    assert "z.wav cannot be enrolled" in said.stderr
+    with pytest.raises(EvalstoreError, match="Nothing was enrolled"):
+        store.enroll("Ann", folder / "z.wav", replace=True)
+    (folder / "z.wav").unlink()
+    assert store.identify(folder, threshold=0)["speaker"].to_pylist() == [None, "Ann"]
+    with pytest.raises(EvalstoreError, match="no built-in threshold"):
+        store.identify(folder)

@@ -81,7 +81,7 @@ def test_enrolled_speakers_get_their_names_and_strangers_none(world, tmp_path):
     (tmp_path / "others.csv").write_text("".join(["path,speaker\n", *lines]))
     store.ingest(tmp_path / "others.csv")
     store.embed(world.spec, seconds=2, costs="never")
-    run = store.evaluate_open_set(enroll=4, splits=1)
+    run = store.evaluate_open_set(enroll=4)
     # One person in each conversation stays a stranger. Enrolment takes clips that are in none.
     enrolled = {who for count in (2, 3, 4, 5) for who in world.cast[f"test{count}"][1:]}
     for who in sorted(enrolled):
