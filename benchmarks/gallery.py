@@ -48,7 +48,7 @@ def main():
             {"faiss": with_faiss, "ours": top_two}, options.rounds, warm=False
         )
         start = time.perf_counter()
-        sizes = ("--known", known, "--unknown", unknown, "--splits", 1)
+        sizes = ("--protocol", "holdout", "--known", known, "--unknown", unknown, "--splits", 1)
         memory = timing.peak_memory(
             timing.EVALSTORE, "--db", store.path, "evaluate", "open-set", *sizes
         )

@@ -38,7 +38,7 @@ def build(folder, spec, speakers, seconds):
             "from range(1, $speakers) as a (person), range(1, 5) as b (place)",
             {"model": model.name, "dim": model.dim, "speakers": speakers},
         )
-    store.evaluate_open_set("run", splits=1, enroll=4)
+    store.evaluate_open_set("run", protocol="holdout", splits=1, enroll=4)
     return store, model, probe
 
 

@@ -22,7 +22,7 @@ def measure(folder, speakers, rounds):
         "select model, 'none: made-up costs', 'cpu', 10 * row_number() over () from models",
         write=True,
     )
-    store.evaluate_open_set()
+    store.evaluate_open_set(protocol="holdout")
     report = (timing.EVALSTORE, "--db", store.path, "report")
     library = "import matplotlib.figure, matplotlib.backends.backend_svg"
     seconds = timing.interleaved(

@@ -49,13 +49,18 @@ def main():
         fresh, used, pickled = (Path(name) / file for file in ("a.duckdb", "b.duckdb", "arrays"))
         inputs = build(Store(fresh), options.speakers)
         pickled.write_bytes(pickle.dumps(inputs))
-        report = (timing.EVALSTORE, "--db", used, "report")
+        command = (timing.EVALSTORE, "--db", used)
+        steps = [(*command, "evaluate", "open-set", "--protocol", "holdout"), (*command, "report")]
+
+        def in_python():
+            store = Store(used)
+            store.report(store.evaluate_open_set(protocol="holdout"))
 
         def from_vectors(action):
             shutil.copy(fresh, used)
             return action()
 
-        memory = from_vectors(lambda: timing.peak_memory(*report))
+        memory = from_vectors(lambda: max(timing.peak_memory(*step) for step in steps))
         expected, _ = numpy_harness.evaluate(*inputs)
         for row in Store(used).sql("from open_set_results").to_pylist():
             theirs = expected[
@@ -65,9 +70,9 @@ def main():
 
         seconds = timing.interleaved(
             {
-                "python": lambda: from_vectors(Store(used).report),
+                "python": lambda: from_vectors(in_python),
                 "harness": lambda: numpy_harness.evaluate(*inputs),
-                "command": lambda: from_vectors(lambda: timing.quietly(*report)),
+                "command": lambda: from_vectors(lambda: [timing.quietly(*step) for step in steps]),
                 "script": lambda: timing.quietly(
                     sys.executable, "-c", HARNESS, pickled, Path(__file__).parent
                 ),
@@ -85,13 +90,13 @@ def main():
     print(f"{timing.hardware()}; 5 models, {options.speakers} speakers, 9 cells, 50 splits")
     print(f"DIR and FAR equal the harness's in all {len(expected):,} results")
     for label, ours, theirs, target in [
-        ("Store.report() / NumPy harness", "python", "harness", 2),
-        ("evalstore report / the harness as a script", "command", "script", 2),
+        ("evaluate and report in Python / NumPy harness", "python", "harness", 2),
+        ("evalstore evaluate, then report / the harness as a script", "command", "script", 2),
         ('evalstore sql "select 1" / import duckdb', "sql", "import", 2.5),
     ]:
         a, b = seconds[ours], seconds[theirs]
         print(f"{label}: {a:.3f} s / {b:.3f} s = {a / b:.2f} (target: at most {target})")
-    print(f"Peak memory of evalstore report: {memory / 1e9:.2f} GB (target: under 2)")
+    print(f"Peak memory of either command: {memory / 1e9:.2f} GB (target: under 2)")
 
 
 if __name__ == "__main__":

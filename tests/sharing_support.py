@@ -104,7 +104,7 @@ def rich(folder):
     store.enroll("Quillon", folder / CORPUS / rows[0][0], model="mfcc", seconds=1)
 
     store.evaluate_open_set("not-Quillon", splits=2, where="speaker <> 'Quillon'", models="mfcc")
-    store.evaluate_open_set(splits=3, slices=["room", "session"])
+    store.evaluate_open_set(far=0.1, slices=["room", "session"])
     store.evaluate_verification("verify", system=["mfcc", "rival"], resamples=100, slices="gender")
     store.evaluate_diarization("turns", reference="truth", system=["guess", "wild"], uem="scored")
     store.audit()

@@ -111,7 +111,7 @@ def _new_rows(table: Table, tables: dict[str, Table]) -> str:
 
 
 def _new_runs(con: Connection) -> dict[str, str]:
-    """Both sides call their default run holdout, so one that comes takes the next free number."""
+    """Both sides give their default run one name, so one that comes takes the next free number."""
     sql = "select run, settings, data_stamp, created_at from {}.main.runs order by created_at, run"
     ours = {row["run"]: row for row in fetch(con, sql.format("store"))}
     theirs = fetch(con, sql.format("theirs"))

@@ -24,7 +24,8 @@ def evaluated(tmp_path_factory):
     store = Store(tmp_path_factory.mktemp("open-set") / "store.duckdb")
     noises = {"weak": 1.6, "titanet": 1.0, "near": 1.02}
     generated.fill(store, 66, noises, languages=("en", "ko", "de"), seconds=(2, 4))
-    store.evaluate_open_set("run", splits=4)
+    (protocol := store.path.with_name("tested.toml")).write_text("study_test = true")
+    store.evaluate_open_set("run", protocol=protocol, splits=4)
     return store
 
 
@@ -205,7 +206,8 @@ def test_intervals_and_comparisons_rest_on_each_speakers_counts(evaluated, metri
                 == statistics.clopper_pearson((own > 0).sum(), len(own)).high
             )
 
-    compared = rows(evaluated, f"from comparisons {where} and metric = ? order by model", metric)
+    studys = f"from comparisons {where} and test = 'study' and metric = ? order by model"
+    compared = rows(evaluated, studys, metric)
     assert [(row["model"], row["baseline"]) for row in compared] == [
         ("near", "titanet"),
         ("weak", "titanet"),
@@ -226,21 +228,22 @@ def test_the_spread_is_over_the_splits(evaluated):
     assert list(row.values()) == pytest.approx(np.percentile(dirs, [5, 50, 95]))
 
 
-def test_the_leading_group_keeps_equally_good_models_and_drops_a_weak_one(store):
+@pytest.mark.parametrize("protocol", ["leave-one-out", "holdout"])
+def test_the_leading_group_keeps_equally_good_models_and_drops_a_weak_one(store, protocol):
     generated.fill(store, 150, {"weak": 1.4} | {f"equal-{i}": 1.0 for i in range(6)})
-    store.evaluate_open_set(enroll=4)
+    store.evaluate_open_set(protocol=protocol, enroll=4)
     group = rows(store, "from leading_group")
     assert [row["model"] for row in group if not row["leads"]] == ["weak"]
-    # Split 0 alone would have dropped one of the equal models for its unlucky threshold.
-    assert any(row["leads"] and (row["p_holm"] or 1) <= 0.05 for row in group)
+    assert [row["model"] for row in group if (row["p_holm"] or 1) <= 0.05] == ["weak"]
 
 
-def test_two_copies_of_one_model_are_never_called_different(store):
+@pytest.mark.parametrize("protocol", ["leave-one-out", "holdout"])
+def test_two_copies_of_one_model_are_never_called_different(store, protocol):
     generated.add_corpus(store, 60)
     windows = generated.planned(store)
     for model in ("one", "copy"):
         generated.add_model(store, model, windows, generated.voices(windows, 1.3))
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set(protocol=protocol)
     assert rows(store, "select distinct difference, p_holm from comparisons") == [
         {"difference": 0, "p_holm": 1}
     ]
@@ -249,12 +252,12 @@ def test_two_copies_of_one_model_are_never_called_different(store):
 
 def test_rule_strict_meets_its_target_on_average(store):
     generated.fill(store, 240, {"model": 1.2})
-    store.evaluate_open_set(enroll=4, far="5%")
+    store.evaluate_open_set(protocol="holdout", enroll=4, far="5%")
     far = {row["rule"]: row["far_mean"] for row in rows(store, "from open_set_summary")}
     assert 0.04 < far["strict"] < 0.058
 
 
-def bob_rates(probes, threshold):
+def bob_rates(probes, threshold, settings):
     """Feeds given scores to the views: speaker 0 is enrolled and speaker 1 is not."""
     others = max(len(probe["negatives"]) for probe in probes)
     scored = []
@@ -273,6 +276,7 @@ def bob_rates(probes, threshold):
     speakers = [{"speaker_no": i, "speaker": str(i), "enrolled": i != 1} for i in range(2 + others)]
     key = {"run": "bob", "model": "given", "seconds": 0, "n_enroll": 1}
     with workspace() as space:
+        space.add("open_set_settings", settings, run="bob")
         space.add("probe_scores", pa.Table.from_pylist(scored), **key)
         space.add(
             "run_speakers",
@@ -296,19 +300,27 @@ def bob_rates(probes, threshold):
     return (*rates[0], *top1[0])
 
 
-def test_bobs_published_values(shared_data):
+def test_bobs_published_values(shared_data, evaluated):
+    settings = evaluated.sql("select * exclude (run) from open_set_settings")
     cases = json.loads((shared_data / "verification/bob-identification/probes.json").read_text())
-    assert [bob_rates(cases[f"open_set_{i}"], 0.5)[:2] for i in range(3)] == [
+    assert [bob_rates(cases[f"open_set_{i}"], 0.5, settings)[:2] for i in range(3)] == [
         (1, 0),
         (6 / 7, 0),
         (6 / 7, 0.5),
     ]
-    assert bob_rates(cases["cmc"], 0.5)[2] == 0.76
+    assert bob_rates(cases["cmc"], 0.5, settings)[2] == 0.76
 
 
-def test_too_few_speakers_leave_the_store_as_it_was(store):
+@pytest.mark.parametrize(
+    ("protocol", "message"),
+    [
+        ("leave-one-out", "needs 6 speakers, 3 of them .* there are 5 and 5"),
+        ("holdout", "needs 6 speakers, and 5 have"),
+    ],
+)
+def test_too_few_speakers_leave_the_store_as_it_was(store, protocol, message):
     generated.fill(store, 5, {"model": 1})
     before = store.path.read_bytes()
-    with pytest.raises(EvalstoreError, match="needs 6 speakers, and 5 have"):
-        store.evaluate_open_set()
+    with pytest.raises(EvalstoreError, match=message):
+        store.evaluate_open_set(protocol=protocol)
     assert store.path.read_bytes() == before

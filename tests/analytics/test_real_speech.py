@@ -25,7 +25,17 @@ def speech(shared_data, tmp_path_factory):
     store.ingest(shared_data / "speech" / "manifest.csv")
     store.embed("mfcc", "ge2e", checkpoints.campplus_onnx(folder), seconds=2, costs="never")
     assert "campplus leads alone" in store.report()
+    store.evaluate_open_set(protocol="holdout")
     return store
+
+
+def test_the_default_run_takes_every_speaker_with_a_window(speech):
+    taken = speech.sql("select speaker from run_speakers where run = 'leave-one-out' order by all")
+    able = speech.sql(
+        "select distinct speaker from segments where end_s - start_s >= 2 order by all"
+    )
+    assert taken["speaker"].to_pylist() == able["speaker"].to_pylist()
+    assert len(taken) > 195
 
 
 def test_models_rank_as_in_the_reference_with_nearby_values(speech):
@@ -57,7 +67,7 @@ def test_every_split_agrees_with_the_restatement(speech):
     assert restatement.check_held_out(speech, "holdout") == 3 * 3 * 50 * 2
 
 
-def test_one_command_renders_all_four_protocols_and_the_audit(speech):
+def test_one_command_renders_every_protocol_and_the_audit(speech):
     speech.evaluate_open_set(protocol="clean", known=7, unknown=3)
     speech.evaluate_open_set(protocol="large-gallery", known=175, unknown=20)
     speech.evaluate_open_set(protocol="pilot", where="source like 'librispeech%'")
@@ -66,6 +76,7 @@ def test_one_command_renders_all_four_protocols_and_the_audit(speech):
         line for line in speech.report(format="markdown").splitlines() if line.startswith("# ")
     ]
     assert [title.split()[-1] for title in titles] == [
+        "leave-one-out",
         "holdout",
         "clean",
         "large-gallery",

@@ -244,7 +244,10 @@ def test_carried_and_chosen_again_rules_of_leave_one_out_match_plain_numpy(store
                 f"rule = 'strict' and condition = '{condition}' and choice = '{choice}'",
             )
             assert found == pytest.approx(left_out_in_turn(windows, enrolments, shifted, threshold))
-    figures = "select distinct rule, threshold, dir, far, top1 from {} where model = 'b' and n_enroll = 4 order by all"
+    figures = (
+        "select distinct rule, threshold, dir, far, top1 from {} "
+        "where model = 'b' and n_enroll = 4 order by all"
+    )
     assert rows(store, figures.format("robustness_results")) == rows(
         store, figures.format("open_set_summary")
     )

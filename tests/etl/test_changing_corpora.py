@@ -34,28 +34,32 @@ def column(store, sql):
 def test_counts_shrink_until_six_speakers_fit(store, tmp_path):
     embedded(store, write_speakers(tmp_path / "corpus", [4, 6, 7, 8, 8, 8]))
     text = " ".join(store.report().split())
-    assert "were cut to 2 and 2" in text
     assert "ltas is only a baseline" in text
+    counts = "select count(*) from run_windows group by role, speaker order by role, speaker"
+    assert column(store, counts) == [2] * 6 + [2, 4, 5, 6, 6, 6]
+    text = " ".join(store.report(store.evaluate_open_set(protocol="holdout")).split())
+    assert "were cut to 2 and 2" in text
 
 
 def test_whole_segments_do_not_cut_the_default_run_down(store, tmp_path):
     embedded(store, write_speakers(tmp_path / "corpus", [4] * 6, seconds=8), seconds=2)
     store.embed("ltas", seconds="whole", costs="never")
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
     assert column(store, "select count(*) from run_windows") == [6 * 14]
-    assert "lead on whole segments" in store.report(store.evaluate_open_set(seconds="whole"))
+    text = " ".join(store.report(store.evaluate_open_set(seconds="whole")).split())
+    assert "probes of whole segments" in text
 
 
 def test_results_are_sliced_by_source_rate(store, tmp_path):
     embedded(store, write_speakers(tmp_path / "corpus", [3] * 18, rates=(8000, 44100)))
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
     values = "select distinct value from slice_results where slice = 'sample_rate' order by value"
     assert column(store, values) == ["44100", "8000"]
 
 
 def test_dropping_a_relabelled_speaker_takes_the_runs_of_their_old_name(store, tmp_path):
     folder = write_speakers(tmp_path / "corpus", [3] * 7)
-    embedded(store, folder).evaluate_open_set("old", splits=1)
+    embedded(store, folder).evaluate_open_set("old")
     (folder / "s0").rename(folder / "renamed")
     store.ingest(folder)
     assert store.drop("speaker", "renamed", with_runs=True) == ["old"]
@@ -73,7 +77,7 @@ def test_a_speaker_who_left_the_corpus_is_in_no_copy(store, tmp_path, options):
     )[0]
     shutil.rmtree(folder / "departed")
     store.ingest(folder)
-    store.evaluate_open_set("new", splits=1)
+    store.evaluate_open_set("new")
 
     copy = Store(store.export(tmp_path / "copy.duckdb", **options))
     assert b"departed" not in copy.path.read_bytes()

@@ -186,7 +186,7 @@ def test_the_open_set_protocols_run_on_real_meetings(store, shared_data):
     store.ingest(folder, as_="rttm", name="ami")
     store.meetings(folder, reference="ami")
     store.embed("mfcc", seconds=1, costs="never")
-    run = store.evaluate_open_set(splits=2)
+    run = store.evaluate_open_set()
     windows = rows(store, "select session, speaker, start_s, seconds from windows")
     turns = rows(store, "select file_id, speaker, start_s, end_s from turns")
     assert len(windows) > 20

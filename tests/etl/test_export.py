@@ -104,6 +104,20 @@ def test_an_anonymized_copy_has_no_name_path_host_or_hash(rich, tmp_path, monkey
         assert secret.encode() not in content
 
 
+def test_sources_of_errors_name_the_stand_ins_of_the_same_speakers(rich, anonymous):
+    # A speaker is known here by their scores.
+    sql = (
+        "with known as (select run, corpus, speaker, max(scores[1]) as score from probe_scores "
+        "join run_speakers using (run, speaker_no) group by all) "
+        "select (model, kind, position, errors, one.score, two.score) from error_sources as e "
+        "join known as one using (run, corpus, speaker) left join known as two "
+        "on (two.run, two.corpus, two.speaker) = (e.run, other_corpus, other_speaker) order by all"
+    )
+    assert column(rich, "select count(other_speaker) > 0 from error_sources") == [True]
+    assert len(column(rich, sql)) == len(rich.sql("from error_sources"))
+    assert column(anonymous, sql) == column(rich, sql)
+
+
 def test_stand_ins_follow_neither_the_names_nor_their_order(rich, anonymous, tmp_path):
     again = Store(rich.export(tmp_path / "again.duckdb", anonymize=True, no_embeddings=True))
     names = "select speaker from segments"
@@ -111,7 +125,7 @@ def test_stand_ins_follow_neither_the_names_nor_their_order(rich, anonymous, tmp
     # A speaker is known here by their scores.
     for order in ("speaker_no", "min(rowid)"):
         sql = (
-            "select max(scores[1]) from probe_scores where run = 'holdout' "
+            "select max(scores[1]) from probe_scores where run = 'leave-one-out' "
             f"group by speaker_no order by {order}"
         )
         assert column(anonymous, sql) != column(rich, sql)
@@ -128,6 +142,12 @@ def test_stand_ins_follow_neither_the_names_nor_their_order(rich, anonymous, tmp
         "select * exclude (run) from open_set_rates where split = 0",
         "select * exclude (run) from robustness_results",
         "select * exclude (run) from session_results",
+        "from operating_points",
+        "select * exclude (run) from comparisons",
+        "select * exclude (run) from leading_group",
+        "select * exclude (corpus, speaker, other_corpus, other_speaker) from error_sources",
+        "select * exclude (run) from run_breakdowns where breakdown <> 'slice'",
+        "select finding, estimate, low, high from run_breakdowns",
         "select slice, metric, model, rule, speakers, rate from slice_results",
         "select value from slice_results where slice = 'gender'",
         "select system, eer, min_dcf from verification_results",
@@ -149,7 +169,7 @@ def test_an_anonymized_copy_reports_and_evaluates(anonymous, report, store):
         re.findall(r"[\d.]+%", text) for text in (store.report(format="markdown"), report)
     ]
     assert set(percentages[0]) == set(percentages[1])
-    store.evaluate_open_set("again", splits=2, far=0.1)
+    store.evaluate_open_set("again", far=0.1)
     store.evaluate_verification("verify-again", system=["mfcc"], resamples=100)
     sql = "select eer from verification_results where model = 'mfcc'"
     assert len(set(column(store, sql))) == 1
@@ -217,7 +237,7 @@ def test_an_anonymized_copy_misstates_no_source_and_keeps_its_own_words(anonymou
         anonymous.embed("ltas")
     assert "evalstore diarize" not in anonymous.report("turns", table="sets")
     generated.fill(store, ["known", "unknown", *"abcd"], {"model": 1}, name="corpus")
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
     copy = Store(store.export(tmp_path / "copy.duckdb", anonymize=True))
     sql = "select (json_keys(settings), settings -> 'slices') from runs"
     assert column(copy, sql) == column(store, sql)

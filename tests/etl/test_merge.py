@@ -42,17 +42,19 @@ def test_two_people_on_copies_equal_one_store_that_embedded_both(basic, ours, th
 
     assert ours.merge(theirs.path).rows == {"models": 1, "embed_jobs": 1, "embeddings_12": 72}
     for each in (ours, both):
-        each.evaluate_open_set(splits=2)
+        each.evaluate_open_set()
     assert dump(ours.path, TIMES) == dump(both.path, TIMES)
 
 
 def test_runs_of_one_name_both_stay_and_merging_again_adds_nothing(ours, theirs, cli):
-    ours.evaluate_open_set(splits=1)
-    theirs.evaluate_open_set(splits=2)
-    assert "holdout as holdout-2" in cli("merge", theirs.path).stdout
+    ours.evaluate_open_set()
+    theirs.evaluate_open_set(far=0.1)
+    assert "leave-one-out as leave-one-out-2" in cli("merge", theirs.path).stdout
     sql = "select * exclude (run) from open_set_results where run = ? order by all"
     assert (
-        ours.sql(sql, ["holdout-2"]) == theirs.sql(sql, ["holdout"]) != ours.sql(sql, ["holdout"])
+        ours.sql(sql, ["leave-one-out-2"])
+        == theirs.sql(sql, ["leave-one-out"])
+        != ours.sql(sql, ["leave-one-out"])
     )
     before = dump(ours.path)
     for source in (theirs.path, theirs.export(theirs.path.with_stem("bare"), no_embeddings=True)):
@@ -110,7 +112,7 @@ def test_a_conflict_is_named_and_nothing_is_merged(ours, theirs, change, message
 
 def test_one_corrected_label_need_not_cost_the_others_vectors(basic, ours, theirs, cli, tmp_path):
     theirs.embed(support.plugin_spec(tmp_path), seconds=(0.5, 1), costs="never")
-    theirs.evaluate_open_set("theirs", splits=1)
+    theirs.evaluate_open_set("theirs")
     folder = shutil.copytree(basic.path.parent / CORPUS, tmp_path / CORPUS)
     text = (folder / "manifest.csv").read_text("utf-8")
     (folder / "manifest.csv").write_text(text.replace(",Oxblood,fri", ",Umberto,fri"), "utf-8")

@@ -17,13 +17,13 @@ def folder(store, tmp_path_factory):
 @pytest.mark.parametrize(
     ("command", "victim"),
     [
-        ("report holdout --table slices -o", f"{support.CORPUS}/manifest.csv"),
-        ("report holdout -o", "rival.txt"),
+        ("report leave-one-out --table slices -o", f"{support.CORPUS}/manifest.csv"),
+        ("report leave-one-out -o", "rival.txt"),
         ("sql select(1) --format csv -o", f"{support.CORPUS}/Oxblood/fridayvisit/utterance.wav"),
         ("write trials pairs -o", "pairs.txt"),
         ("write scores rival -o", "rival.txt"),
         ("write embeddings mfcc -o unwritten.ark --utt2spk", "pairs.txt"),
-        ("rule holdout --model mfcc -o", "scored.uem"),
+        ("rule leave-one-out --model mfcc -o", "scored.uem"),
         ("diarize unread.wav --model mfcc -o", "truth.rttm"),
     ],
 )

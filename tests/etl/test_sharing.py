@@ -51,7 +51,7 @@ def test_check_finds_a_flipped_byte(rich, cli, monkeypatch):
 
 
 def test_audio_is_found_by_content_and_changes_no_run(store, moved, cli):
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
     before = store.report()
     assert "24 recordings" in cli("relocate", moved).stdout
     paths = store.sql("select path from segments union select path from windows")["path"]
@@ -105,16 +105,19 @@ def test_a_dropped_speakers_vectors_leave_the_bytes(rich, cli, monkeypatch):
     assert all(piece in content for piece in pieces)
     rich.sql("create table mine as select 7 as x", write=True)
     rich.path.chmod(0o600)
+    assert "Quillon" in str(dump(rich.path)["error_sources"])
 
-    assert "audit, holdout, verify" in cli("drop", "speaker", "Quillon", ok=False).stderr
+    assert "audit, leave-one-out, verify" in cli("drop", "speaker", "Quillon", ok=False).stderr
     result = cli("drop", "speaker", "Quillon", "--with-runs")
-    assert "audit, holdout, verify" in result.stdout
+    assert "audit, leave-one-out, verify" in result.stdout
     assert "trial_sides" in result.stderr
 
     content, tables = rich.path.read_bytes(), dump(rich.path)
     assert not any(piece in content for piece in pieces)
     assert rich.sql("from embeddings order by all") == others
     assert not tables["enrolments"]
+    assert not tables["error_sources"] + tables["operating_points"]
+    assert {row.partition(",")[0] for row in tables["run_breakdowns"]} == {"(not-Quillon"}
     assert (len(tables["recordings"]), len(tables["runs"]), len(tables["mine"])) == (22, 2, 1)
     assert rich.path.stat().st_mode & 0o777 == 0o600
     assert [path.name for path in rich.path.parent.iterdir()] == [rich.path.name]

@@ -271,7 +271,7 @@ def test_vectors_join_a_corpus_with_audio(store, tmp_path):
         )
     found = store.ingest(matrix[1:], as_="embeddings", name="m", ids=ids[1:])
     assert (found.corpus, found.speakers) == ("audio", 12)
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
     assert set(store.sql("select top1 from open_set_summary")["top1"].to_pylist()) == {1}
     paths = store.sql("select path, vector from embeddings join windows using (window_id)")
     for row in paths.to_pylist():

@@ -1,6 +1,7 @@
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import contextmanager
+from hashlib import sha256
 from itertools import combinations, pairwise
 
 import pyarrow as pa
@@ -117,12 +118,14 @@ def test_sessions_are_kept_apart_whenever_some_split_allows_it():
             sessions[window["speaker"], window["role"]].add(window["session"])
     for speaker, own in sizes.items():
         enroll, probe = sessions[speaker, "enroll"], sessions[speaker, "probe"]
-        assert bool(enroll) == (sum(own) >= 14)
+        assert bool(enroll) == (sum(own) > 4)
         fits = [
             n for n in range(1, 7) for s in combinations(own, n) if 4 <= sum(s) <= sum(own) - 10
         ]
-        if enroll:
+        if sum(own) >= 14:
             assert enroll.isdisjoint(probe) == bool(fits)
+        elif any(4 <= size < sum(own) for size in own):
+            assert probe - enroll
         if 1 in fits:
             assert len(enroll) == 1
 
@@ -142,8 +145,58 @@ def test_counts_shrink_over_the_pool():
     with holding(speakers(12, 12) + speakers(28, 28, corpus="d")) as con:
         assert plan_windows(con, ["c"], [2]).n_probes == 2
         assert plan_windows(con, ["c", "d"], [2]).n_probes == 10
-        assert {window["corpus"] for window in planned(con)} == {"d"}
+        assert fetch(con, "select distinct corpus from filled_plans") == [{"corpus": "d"}]
+        assert Counter((w["corpus"], w["role"]) for w in planned(con)) == {
+            ("c", "enroll"): 2 * 4,
+            ("c", "probe"): 2 * 2,
+            ("d", "enroll"): 2 * 4,
+            ("d", "probe"): 2 * 10,
+        }
         assert fetch(con, "select count(*) as n from windows where corpus = 'c'") == [{"n": 12}]
+
+
+@pytest.mark.parametrize(("options", "most"), [({}, 10), ({"n_probes": 3}, 3)])
+def test_every_speaker_with_a_window_is_planned(options, most):
+    """Speaker s3 has room for three. So few can fill 4 + 10 that the counts shrink."""
+    with holding(speakers(*range(1, 33, 2), 14, 14, 14)) as con:
+        assert plan_windows(con, ["c"], [2], **options).n_probes < 10
+        counts = Counter((window["speaker"], window["role"]) for window in planned(con))
+    assert [counts[f"s{room}", "enroll"] for room in range(16)] == [0] * 5 + [4] * 11
+    assert [counts[f"s{room}", "probe"] for room in range(16)] == [
+        min(left, most) for left in (*range(5), *range(1, 12))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "counts", "digest"),
+    [
+        ((1, 2, 3, 5, 9, 12), (4, 10), "630406fab76fc801"),
+        ((1, 2, 3, 4), (4, 3), "3213ca94db05ccd9"),
+    ],
+)
+def test_speakers_who_fill_the_plan_keep_the_windows_of_the_first_release(sizes, counts, digest):
+    """The digests are of what 0.1.0 planned for these rows."""
+    rows = [
+        segment(f"s{i}", f"s{i}-{j}", 2 * sizes[(i + j * j) % len(sizes)], session=str(j))
+        for i in range(60)
+        for j in range(1 + i % 5)
+    ]
+    with holding(rows) as con:
+        plan = plan_windows(con, ["c"], [2])
+        sql = "select speaker, role, position, window_id from filled_plans order by all"
+        filled = con.execute(sql).fetchall()
+        assert len({window["speaker"] for window in planned(con)}) == 60 > plan.speakers[2]
+    assert (plan.n_enroll, plan.n_probes) == counts
+    assert sha256(repr(filled).encode()).hexdigest()[:16] == digest
+
+
+def test_a_plan_of_only_those_who_fill_it_is_completed():
+    with holding(speakers(28, 28, 28, 12, 2)) as con:
+        plan_windows(con, ["c"], [2])
+        whole = planned(con)
+        con.execute("delete from planned_windows where speaker in ('s3', 's4')")
+        plan_windows(con, ["c"])
+        assert planned(con) == whole
 
 
 def test_a_longer_length_needs_nine_in_ten_unless_it_is_planned():

@@ -185,7 +185,7 @@ EMBED = [
     Case("models", r"mfcc \(builtin, a baseline to beat, installed, in the store\)"),
 ]
 
-OPEN = "evaluate open-set --name new --splits 2 --far 20% --corpus calls"
+OPEN = "evaluate open-set --name new --far 20% --corpus calls"
 ONE = f"{OPEN} --models mfcc --seconds 2 --enroll 4"
 PRESET = "evaluate open-set --name new --corpus calls --models mfcc --seconds 2 --protocol"
 SUMMARY = "from open_set_summary where run = 'new'"
@@ -193,11 +193,13 @@ ROLES = (
     "select count(*) filter (enrolled), count(*) filter (not enrolled) from run_speakers "
     "where run = 'new' and split = 0"
 )
-# The run holdout has the same settings, but for the option under test.
+# The store's run has the same settings, but for the option under test.
 MOVED = (
     "select count(distinct threshold) = 2 from open_set_summary where model = 'mfcc' "
     "and seconds = 2 and n_enroll = 4 and rule = 'strict'"
 )
+SPLIT = "evaluate open-set --corpus calls --splits 2 --far 20%"
+SPLIT_MOVED = f"{MOVED} and run in ('holdout', 'new')"
 VERIFY = "evaluate verification --name new --resamples 100"
 RESULTS = "from verification_results where run = 'new'"
 FUSE = f"{VERIFY} --trials pairs --system mfcc,ltas --fuse"
@@ -218,6 +220,26 @@ LABELS = (
 EVALUATE = [
     Case(
         ONE,
+        rows("mfcc,2.0,4,combined,12,120,120", "mfcc,2.0,4,strict,12,120,120"),
+        "select model, seconds, n_enroll, rule, gallery_size, known_probes, unknown_probes "
+        f"{SUMMARY} order by rule",
+    ),
+    Case(f"{ONE} --gallery-size 5", TRUE, f"{MOVED} and (gallery_size = 5) = (run = 'new')"),
+    Case(
+        f"{ONE} --enroll-seconds 4",
+        rows("enroll,4.0,48", "probe,2.0,120"),
+        "select role, w.seconds, count(*) from run_windows join windows as w using (window_id) "
+        "where run = 'new' group by all order by all",
+    ),
+    Case(
+        f"{ONE} --far 30%,15%",
+        rows("0.15,0.2", "0.2,0.2", "0.3,0.2"),
+        "select distinct p.target_far, s.target_far from operating_points as p "
+        "join open_set_settings as s using (run) where run = 'new' and p.target_far > 0.1 "
+        "order by all",
+    ),
+    Case(
+        f"{ONE} --splits 2",
         rows("mfcc,2.0,4,2"),
         "select model, seconds, n_enroll, count(distinct split) from open_set_results "
         "where run = 'new' group by all",
@@ -243,15 +265,22 @@ EVALUATE = [
         "select distinct value from slice_results where run = 'new' and slice = 'accent' "
         "order by all",
     ),
-    Case(f"{ONE} --seed 1", TRUE, MOVED),
+    Case(f"{ONE} --splits 2 --seed 1", TRUE, SPLIT_MOVED, SPLIT),
     Case(f"{ONE} --backend cosine", rows("false"), MOVED),
+    Case(
+        f"{ONE} --train others --backend plda,s-norm,as-norm --lda 4 --top-n 4",
+        rows(r"mfcc mfcc\+as-norm mfcc\+plda mfcc\+s-norm,4"),
+        "select string_agg(model, ' ' order by model), count(distinct threshold) "
+        f"{SUMMARY} and rule = 'strict'",
+    ),
     *(
-        Case(f"{ONE} --train others --backend {backend}", TRUE, MOVED)
+        Case(f"{ONE} --splits 2 --train others --backend {backend}", TRUE, SPLIT_MOVED, SPLIT)
         for backend in ("plda --lda 4", "s-norm", "as-norm --top-n 4")
     ),
     *(
         Case(f"{PRESET} {protocol}", rows(roles), ROLES)
         for protocol, roles in {
+            "leave-one-out": "12,0",
             "holdout --splits 1 --known 8 --unknown 4": "8,4",
             "study --splits 1 --known 2 --unknown 2": "4,4",
             "clean --known 3 --unknown 1": "6,2",
@@ -328,8 +357,8 @@ EVALUATE = [
         "labels +audit +\\S* +.*new",
         "info",
     ),
-    Case("power --far 2%", "2% +0 +183 "),
-    Case("power holdout --gap 7%", r"2 s +\w+, \w+ +7\.0 "),
+    Case("power --far 2%", "2% +150"),
+    Case("power leave-one-out --gap 7%", r"2 s +\w+, \w+ +7\.0 "),
 ]
 
 CHOSEN = "--gallery default --model mfcc --seconds 2 --device cpu"
@@ -360,8 +389,8 @@ SPEAK = [
         ]
         for case in (
             Case(
-                f"{verb} alice.wav --run holdout --rule strict {CHOSEN} --format table",
-                f"alice.wav +{yes} +alice +1.0000(?s:.*)Rule strict of run holdout",
+                f"{verb} alice.wav --run leave-one-out --rule strict {CHOSEN} --format table",
+                f"alice.wav +{yes} +alice +1.0000(?s:.*)Rule strict of run leave-one-out",
             ),
             Case(
                 f"{verb} alice.wav --threshold 0.5 --margin 0.9",
@@ -375,9 +404,10 @@ SPEAK = [
         "rule holdout --rule grid --model ltas --seconds 4 --enroll 2 -o out.json",
         '(?s)(?=.*"grid")(?=.*"ltas")(?=.*"seconds": 4)(?=.*enroll": 2)',
         "<out.json",
+        SPLIT,
     ),
-    Case("rule holdout --model mfcc --seconds 2 --gallery-size 5", '"gallery_size": 5'),
-    Case("rule holdout --gallery default", 'enroll": 1'),
+    Case("rule leave-one-out --model mfcc --seconds 2 --gallery-size 5", '"gallery_size": 5'),
+    Case("rule leave-one-out --gallery default", 'enroll": 1'),
     Case(f"{DIARIZE} --speakers 2 --clustering agglomerative --device cpu", rows("2,24.0"), FOUND),
     Case(f"{DIARIZE} --speakers-from truth --clustering spectral", rows("2,24.0"), FOUND),
     Case(f"{DIARIZE} --max-speakers 2", rows("2,24.0"), FOUND),
@@ -388,7 +418,7 @@ SPEAK = [
         "<out.rttm",
     ),
     Case(
-        f"{DIARIZE} --speakers 2 --run holdout --gallery default --rule strict",
+        f"{DIARIZE} --speakers 2 --run leave-one-out --gallery default --rule strict",
         "(?s)> alice <.*> bob <.*> alice <.*> bob <",
     ),
     Case(f"{DIARIZE} --tune truth --uem start", r"DER on these recordings: [0-4]\.\d\d%"),
@@ -419,7 +449,7 @@ FORMATS = {
     "html": ("html", "<h\\d[^>]*>Verdict<"),
     "markdown": ("md", "# Verdict\n"),
     "latex": ("tex", r"section\*?\{Verdict\}"),
-    "csv": ("csv", "\nholdout,2.0,4,mfcc,strict,"),
+    "csv": ("csv", "\nleave-one-out,2.0,4,mfcc,strict,"),
     "json": ("json", '"name": "results"'),
 }
 COUNT = "sql 'select count(*) as n from segments'"
@@ -432,14 +462,17 @@ def _file(name, columns="count(*)"):
 
 
 WRITE = [
-    *(Case(f"report holdout --format {kind}", text) for kind, (_, text) in FORMATS.items()),
-    *(Case(f"report holdout -o out.{end}", text, f"<out.{end}") for end, text in FORMATS.values()),
-    Case("report holdout --language ko", "결론"),
+    *(Case(f"report leave-one-out --format {kind}", text) for kind, (_, text) in FORMATS.items()),
+    *(
+        Case(f"report leave-one-out -o out.{end}", text, f"<out.{end}")
+        for end, text in FORMATS.values()
+    ),
+    Case("report leave-one-out --language ko", "결론"),
     Case(
-        "report holdout --table models --format csv",
+        "report leave-one-out --table models --format csv",
         r"\A(?!.*dir).*model.*\n.*mfcc.*\n.*ltas.*\n\Z",
     ),
-    Case("report holdout --template own.j2 --language en", r"\Aholdout in en\n\Z"),
+    Case("report leave-one-out --template own.j2 --language en", r"\Aleave-one-out in en\n\Z"),
     Case(f"{COUNT} --format table", r"n\n[-─]*\n?280\n"),
     Case(f"{COUNT} --format csv", rows("280")),
     Case(f"{COUNT} --format json", r'"n": ?280'),
@@ -487,8 +520,8 @@ OUT = "sql --db out.duckdb --format csv"
 
 MANAGE = [
     Case("info", "calls +12 +168 (?s:.*)default +mfcc +2.0 +2 +2 +alice, bob"),
-    Case("drop run holdout", rows("checked"), RUNS),
-    Case("drop run checked", rows("holdout"), RUNS),
+    Case("drop run leave-one-out", rows("checked"), RUNS),
+    Case("drop run checked", rows("leave-one-out"), RUNS),
     Case("drop model ltas --with-runs", rows("mfcc"), "select distinct model from embeddings"),
     Case("drop corpus others", rows("calls"), "select distinct corpus from segments"),
     Case(
@@ -508,7 +541,7 @@ MANAGE = [
     Case(
         "drop condition telephone --with-runs", rows("0"), "select count(*) from degraded_windows"
     ),
-    Case("export out.duckdb --run holdout", rows("holdout"), f"{OUT} '{RUNS}'"),
+    Case("export out.duckdb --run leave-one-out", rows("leave-one-out"), f"{OUT} '{RUNS}'"),
     Case(
         "export out.duckdb --no-embeddings --overwrite",
         rows("0"),
@@ -536,7 +569,9 @@ MANAGE = [
         "select count(*) from segments where path like '%moved%'",
         "ingest small",
     ),
-    Case("demo out --db out.duckdb", rows("holdout"), f"{OUT} '{RUNS}'", make=shrink_the_demo),
+    Case(
+        "demo out --db out.duckdb", rows("leave-one-out"), f"{OUT} '{RUNS}'", make=shrink_the_demo
+    ),
     Case("--db out.duckdb ingest small", rows("6"), f"{OUT} 'select count(*) from segments'"),
     Case("--version", r"version \d+\.\d+"),
 ]

@@ -22,7 +22,7 @@ ingest calls.csv
 ingest others.csv
 embed mfcc ltas --seconds 2,4,whole --costs never
 embed mfcc ltas --corpus calls --seconds 2 --condition telephone --costs never
-evaluate open-set --corpus calls --splits 2 --far 20%
+evaluate open-set --corpus calls --far 20%
 ingest pairs.txt --as trials --utt2spk utt2spk --speakers people.csv
 ingest theirs.txt --as scores
 evaluate verification --name checked --resamples 100

@@ -22,7 +22,14 @@ def test_row_order_folder_name_and_batch_size_change_no_result(tmp_path):
         store.ingest(folder / "manifest.csv")
         store.embed("mfcc", "ltas", seconds=2, batch_size=batch_size, costs="never")
         store.evaluate_open_set()
-        tables = ("open_set_results", "open_set_summary", "comparisons")
+        store.evaluate_open_set(protocol="holdout")
+        tables = (
+            "open_set_results",
+            "open_set_summary",
+            "comparisons",
+            "operating_points",
+            "run_breakdowns",
+        )
         results.append([store.sql(f"from {table} order by all").to_pylist() for table in tables])
-    assert len(results[0][0]) == 2 * 3 * 50 * 2
+    assert len(results[0][0]) == 2 * 3 * (1 + 50) * 2
     assert results[0] == results[1]

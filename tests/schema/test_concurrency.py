@@ -86,11 +86,11 @@ def spooled(store):
 
 
 def test_two_jobs_fill_one_store_while_it_answers(store, job, expected):
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
     first, second = job("bands"), job("again")
     first.at_gate()
     second.at_gate()
-    assert "mfcc" in store.report("holdout")
+    assert "mfcc" in store.report("leave-one-out")
     first.go_on()
     second.go_on()
     while first.process.poll() is None:

@@ -89,11 +89,11 @@ def steps(run, tmp_path_factory):
     Store(folder / "ingested.duckdb").ingest(manifest)
     theirs = support.copy_of(basic, folder / "theirs.duckdb")
     theirs.embed(support.plugin_spec(folder), **PLAN)
-    theirs.evaluate_open_set(splits=1)
+    theirs.evaluate_open_set()
     commands = {
         "ingest": (None, ["ingest", manifest]),
         "embed": (folder / "ingested.duckdb", ["embed", "mfcc", *PLAN_WORDS]),
-        "evaluate": (basic.path, ["evaluate", "open-set", "--splits", 1, "--enroll", 2]),
+        "evaluate": (basic.path, ["evaluate", "open-set", "--enroll", 2]),
         "merge": (basic.path, ["merge", theirs.path]),
         "drop": (basic.path, ["drop", "speaker", "Quillon"]),
     }

@@ -18,8 +18,8 @@ from evalstore import EvalstoreError, Store
 from evalstore.analytics.open_set.leave_one_out import engine
 from evalstore.etl.sharing import export
 
-RUNS = ["audit", "holdout", "not-Quillon", "turns", "verify"]
-ON_THE_CORPUS = ["audit", "holdout", "not-Quillon", "verify"]
+RUNS = ["audit", "leave-one-out", "not-Quillon", "turns", "verify"]
+ON_THE_CORPUS = ["audit", "leave-one-out", "not-Quillon", "verify"]
 
 
 @pytest.fixture
@@ -115,18 +115,21 @@ def test_whatever_comes_from_an_outdated_run_says_so_in_itself(store, folder, cl
     commands = [
         *(["report", run] for run in ON_THE_CORPUS),
         *(
-            ["report", "holdout", "--format", f]
+            ["report", "leave-one-out", "--format", f]
             for f in ("html", "markdown", "latex", "json", "csv")
         ),
         *(
-            ["report", "holdout", "--table", "results", "--format", f]
+            ["report", "leave-one-out", "--table", "results", "--format", f]
             for f in ("text", "latex", "csv")
         ),
-        ["report", "holdout", "--template", template],
-        *(["identify", clip, "--run", "holdout", "--format", f] for f in ("table", "csv", "json")),
-        ["verify", "Quillon", clip, "--run", "holdout"],
-        ["rule", "holdout", "--model", "mfcc"],
-        ["power", "holdout"],
+        ["report", "leave-one-out", "--template", template],
+        *(
+            ["identify", clip, "--run", "leave-one-out", "--format", f]
+            for f in ("table", "csv", "json")
+        ),
+        ["verify", "Quillon", clip, "--run", "leave-one-out"],
+        ["rule", "leave-one-out", "--model", "mfcc"],
+        ["power", "leave-one-out"],
         ["info"],
     ]
 
@@ -139,10 +142,10 @@ def test_whatever_comes_from_an_outdated_run_says_so_in_itself(store, folder, cl
     assert not any(telling())
     relabel(store, folder)
     assert [words for words, told in zip(commands, telling(), strict=True) if not told] == []
-    assert list(json.loads(store.report("holdout", "turns", format="json"))["out_of_date"]) == [
-        "holdout"
-    ]
-    assert "레이블 변경됨" in store.report("holdout", language="ko")
+    assert list(
+        json.loads(store.report("leave-one-out", "turns", format="json"))["out_of_date"]
+    ) == ["leave-one-out"]
+    assert "레이블 변경됨" in store.report("leave-one-out", language="ko")
     assert column(
         store, "select bool_and('out of date' in reasons and not ready) from verdicts"
     ) == [True]
@@ -169,8 +172,8 @@ def test_a_cohort_is_part_of_what_a_run_read(store, tmp_path):
     generated.add_corpus(store, [f"c{number}" for number in range(8)], name="cohort")
     windows = generated.planned(store)
     generated.add_model(store, "model", windows, generated.voices(windows, 1))
-    store.evaluate_open_set("plain", corpus="tested", splits=1)
-    store.evaluate_open_set("normed", backend="s-norm", train="cohort", splits=1)
+    store.evaluate_open_set("plain", corpus="tested")
+    store.evaluate_open_set("normed", backend="s-norm", train="cohort")
     for kind, name in [("corpus", "cohort"), ("speaker", "c3")]:
         with pytest.raises(EvalstoreError, match=f"{name}': normed\\. "):
             store.drop(kind, name)
@@ -193,7 +196,7 @@ def test_a_run_is_not_saved_with_what_was_dropped_meanwhile(store, monkeypatch, 
     generated.fill(store, 12, {"a": 1, "b": 1})
     meanwhile(monkeypatch, lambda: store.drop(kind, name))
     with pytest.raises(EvalstoreError, match="while the run was computed"):
-        store.evaluate_open_set(splits=1)
+        store.evaluate_open_set()
     assert not column(store, "select run from runs union select run from run_windows")
     store.check()
 
@@ -212,16 +215,16 @@ def test_nor_with_imported_vectors_that_were_replaced_meanwhile(store, monkeypat
     add(0)
     meanwhile(monkeypatch, lambda: [store.drop("model", "m"), add(1)])
     with pytest.raises(EvalstoreError, match="dropped m while"):
-        store.evaluate_open_set(splits=1)
+        store.evaluate_open_set()
 
 
 def test_two_unnamed_runs_at_once_get_two_names(store, monkeypatch):
     generated.fill(store, 12, {"a": 1})
     meanwhile(monkeypatch, Barrier(2, timeout=60).wait)
     with ThreadPoolExecutor(2) as pool:
-        names = list(pool.map(lambda splits: store.evaluate_open_set(splits=splits), (1, 2)))
-    assert sorted(names) == ["holdout", "holdout-2"]
-    sql = "select count(distinct split) from open_set_results where run = ?"
+        names = list(pool.map(lambda count: store.evaluate_open_set(enroll=count), (1, 2)))
+    assert sorted(names) == ["leave-one-out", "leave-one-out-2"]
+    sql = "select max(n_enroll) from open_set_results where run = ?"
     assert [store.sql(sql, [name])[0][0].as_py() for name in names] == [1, 2]
 
 
@@ -248,15 +251,15 @@ def test_of_two_exports_to_one_name_one_wins_whole(store, tmp_path, monkeypatch,
 
 def test_a_bare_report_takes_in_new_data_only_where_the_choice_was_left_open(store):
     generated.fill(store, 12, {"a": 1})
-    store.evaluate_open_set(splits=1, far=0.05)
+    store.evaluate_open_set(far=0.05)
     windows = generated.planned(store)
     generated.add_model(store, "b", windows, generated.voices(windows, 0.5))
-    assert json.loads(store.report(format="json"))["runs"] == ["holdout-2"]
+    assert json.loads(store.report(format="json"))["runs"] == ["leave-one-out-2"]
     assert store.info()["runs"].select(["models", "far", "current"]).to_pydict() == {
         "models": ["a", "a, b"],
         "far": [0.05, 0.05],
         "current": [True, True],
     }
-    store.evaluate_open_set("only-a", models="a", splits=1)
+    store.evaluate_open_set("only-a", models="a")
     generated.add_model(store, "c", windows, generated.voices(windows, 0.7))
     assert json.loads(store.report(format="json"))["runs"] == ["only-a"]

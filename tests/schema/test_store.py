@@ -22,7 +22,7 @@ def template(tmp_path_factory):
     generated.fill(store, 24, {"a": 1.0})
     windows = generated.planned(store)
     generated.add_model(store, "b", windows, generated.voices(windows, 1.2, dim=16))
-    store.evaluate_open_set(splits=2)
+    store.evaluate_open_set()
     return store.path
 
 
@@ -172,20 +172,20 @@ def test_output_never_replaces_a_store_or_a_good_file_with_half_a_result(filled,
 
 
 def test_a_later_model_leaves_a_run_current_and_report_takes_it_in(filled):
-    before = filled.report("holdout")
+    before = filled.report("leave-one-out")
     assert filled.report() == before
     windows = generated.planned(filled)
     generated.add_model(filled, "c", windows, generated.voices(windows, 0.5))
-    assert filled.report("holdout") == before
-    assert "run holdout-2" in filled.report()
+    assert filled.report("leave-one-out") == before
+    assert "run leave-one-out-2" in filled.report()
     assert filled.info()["runs"]["current"].to_pylist() == [True, True]
 
 
 def test_a_run_is_only_replaced_by_its_equal(filled):
-    assert filled.evaluate_open_set(splits=2) == "holdout"
-    assert column(filled, "select count(*) from open_set_results") == [2 * 3 * 2 * 2]
+    assert filled.evaluate_open_set() == "leave-one-out"
+    assert column(filled, "select count(*) from open_set_results") == [2 * 3 * 2]
     with pytest.raises(EvalstoreError, match="exists, with other settings"):
-        filled.evaluate_open_set("holdout", splits=3)
+        filled.evaluate_open_set("leave-one-out", far=0.05)
 
 
 def test_a_half_embedded_model_stops_the_run_rather_than_vanishing(filled):
@@ -200,19 +200,19 @@ def test_one_label_in_two_corpora_is_two_people_but_one_audio_is_refused(store):
         generated.add_corpus(store, 6, name=name)
     windows = generated.planned(store)
     generated.add_model(store, "model", windows, generated.voices(windows, 0.1))
-    store.evaluate_open_set(splits=1)
+    store.evaluate_open_set()
     assert column(store, "select count(*) from run_speakers") == [12]
     assert column(store, "select min(top1) from open_set_summary") == [1]
     store.sql("update segments set recording = md5(name)", write=True)
     with pytest.raises(EvalstoreError, match="x and y hold the same audio"):
-        store.evaluate_open_set(splits=1)
+        store.evaluate_open_set()
 
 
 @pytest.mark.parametrize(("kind", "name"), [("model", "b"), ("corpus", "generated")])
 def test_drop_protects_runs_and_then_leaves_nothing_behind(filled, cli, kind, name):
-    assert "holdout" in cli("drop", kind, name, ok=False).stderr
+    assert "leave-one-out" in cli("drop", kind, name, ok=False).stderr
     cli("drop", kind, name, "--with-runs")
-    for key, value in [("run", "holdout"), (kind, name)]:
+    for key, value in [("run", "leave-one-out"), (kind, name)]:
         for table in column(
             filled, f"select table_name from duckdb_columns() where column_name = '{key}'"
         ):

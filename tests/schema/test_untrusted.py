@@ -117,11 +117,11 @@ def test_code_that_a_received_store_names_never_runs(received, tmp_path, monkeyp
     user("receiver")
     ours.merge(received.path)
     ours.models()
-    ours.evaluate_open_set(splits=1, enroll=2)
+    ours.evaluate_open_set(enroll=2)
     for attempt in (
         lambda: ours.embed("bands", **PLAN),
         lambda: ours.audit("bands"),
-        lambda: ours.identify(clip, run="holdout"),
+        lambda: ours.identify(clip, run="leave-one-out"),
         lambda: ours.enroll("Oxblood", clip),
         lambda: ours.diarize(clip, model="bands", speakers=1, speech="all"),
     ):
