@@ -27,7 +27,7 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
         record, settings = work.lineage.record(), work.settings.as_json()
         inputs, models = record["run_inputs"].to_pylist(), _models(con)
         if name is not None:
-            _choose_name(con, [name], settings, inputs)
+            _choose_name(con, [name], work.settings, inputs)
     results = record | dict(work.compute())
     for note in work.notes:
         log.info("%s", note)
@@ -43,7 +43,7 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
     with db.write() as con:
         # Named only now, as another process may have saved a run meanwhile.
         names = numbered(work.stem or work.protocol) if name is None else [name]
-        row["run"] = run = _choose_name(con, names, settings, inputs)
+        row["run"] = run = _choose_name(con, names, work.settings, inputs)
         lineage.delete_run(con, run)
         con.execute(f"insert into runs ({', '.join(row)}) values (${', $'.join(row)})", row)
         for table, rows in results.items():
@@ -69,12 +69,12 @@ def newest_current(con: Connection) -> list[Row]:
     )
 
 
-def _choose_name(con: Connection, names: Iterable[str], settings: str, inputs: list[Row]) -> str:
+def _choose_name(con: Connection, names: Iterable[str], made: Settings, inputs: list[Row]) -> str:
     """The first name that is free, or that the same run has."""
-    taken = dict(con.execute("select run, settings from runs").fetchall())
+    taken = {row["run"]: row for row in fetch(con, "select run, kind, settings from runs")}
     for name in names:
         if name not in taken or (
-            json.loads(taken[name]) == json.loads(settings)
+            _has_settings(taken[name], made)
             and _things(fetch(con, "from run_inputs where run = $run", run=name)) == _things(inputs)
             and not lineage.changes(con, name)
         ):
@@ -83,6 +83,13 @@ def _choose_name(con: Connection, names: Iterable[str], settings: str, inputs: l
         f"Run {name!r} exists, with other settings or data. Choose another --name, or remove it "
         "with `evalstore drop run`."
     )
+
+
+def _has_settings(run: Row, made: Settings) -> bool:
+    """A setting that did not exist when the run was made counts as its default."""
+    if run["kind"] != made.kind:
+        return False
+    return bool(json.loads(made.of_run(run).as_json()) == json.loads(made.as_json()))
 
 
 def _things(inputs: list[Row]) -> set[tuple[str, str]]:

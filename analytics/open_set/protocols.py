@@ -1,5 +1,6 @@
 """Open-set protocols. Presets and users' TOML files are both settings of the one engine."""
 
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -24,6 +25,7 @@ from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import parse_seconds
 from evalstore.options import RESAMPLES, SEED
 from evalstore.schema.connections import Connection
+from evalstore.schema.rows import Row
 
 PRESETS = Path(__file__).with_name("presets")
 HELD_OUT_RULES = ("grid", "strict")
@@ -153,6 +155,13 @@ class Protocol(Settings):
         """Those of probes and of enrolments."""
         enrolments = () if self.enroll_seconds is None else (self.enroll_seconds,)
         return sorted({*(self.seconds or ()), *enrolments})
+
+    @classmethod
+    def of_run(cls, run: Row, *, as_given: bool = False) -> Self:
+        """Store format 1 had no setting for the study's test, which its preset keeps."""
+        stored = json.loads(run["settings"])
+        stored = {"study_test": stored["name"] == "study"} | stored
+        return super().of_run(run | {"settings": json.dumps(stored)}, as_given=as_given)
 
     @classmethod
     def from_options(cls, options: Mapping[str, object]) -> Self:

@@ -17,10 +17,34 @@ from evalstore import Store
 from evalstore.schema import relations
 
 RETIRED = {"audited_corpora", "data_stamps", "verification_sources"}
-NEW_COLUMNS = {"runs": [["filled_in", "VARCHAR[]"]]}
-NEW_FIELDS = {"out_of_date", "changed"}
+NEW_COLUMNS = {
+    "runs": "filled_in",
+    "comparisons": "detectable test",
+    "leading_group": "mean_dir recommended",
+    "open_set_settings": "leave_one_out enroll_seconds paired_backends",
+    "open_set_summary": "gallery_size mean_dir mean_dir_low mean_dir_high eer_low eer_high",
+    "slice_results": "finding",
+}
+NEW_FIELDS = {"out_of_date", "changed", "test", "options", "can_enroll", "fill_plan"}
+WITHDRAWN = "a sentence that is no longer said"
 # Patterns in 0.1.0's text, and what stands there now.
-REWORDED = {}
+REWORDED = {
+    # The worst slice was noise: in the terminal, Markdown, LaTeX, HTML, JSON and Korean.
+    r"(?m)^Slices\n\n(- The worst slice .*\n(  .*\n)*)+\n": "",
+    r"(- The worst slice .*\n)+\n": "",
+    r"\\begin\{itemize\}\n(\\item The worst slice .*\n)+\\end\{itemize\}\n": "",
+    r"<ul>\n(<li>The worst slice .*\n)+</ul>\n": "",
+    r"^The worst slice .*": WITHDRAWN,
+    r"하위 집단\n\n(- .* 가장 약한 하위 집단은 .*\n(  .*\n)*)+\n": "",
+    # The study's test goes by that name.
+    r"(sign-flip tests, with Holm('|&#39;)s correction\.)": r"\1 This is the study\2s test: it "
+    "holds both thresholds fixed, and so tells equal models apart too often.",
+    r"(?m)^(sign-flip tests, .* it holds both) (.*)": r"\1\n\2",
+    r"(부호 뒤집기 검정에 Holm 보정을 적용한 것입니다\.)": r"\1\n원 연구의 검정으로, 두 임계값을 "
+    "고정하므로 같은 모델을 다르다고 판정하는 일이 너무 잦습니다.",
+    r"(from comparisons where metric = ('|&#39;)\w+\2)": r"\1 and test = \2study\2",
+    r"f\.p_holm as far_p": r"\g<0>, d.test",
+}
 
 STATES = ("in place", "upgraded")
 COPIES = ("study", "anonymous", "no-vectors")
@@ -36,7 +60,7 @@ def as_worded_now(answer):
     if isinstance(answer, dict):
         return {key: as_worded_now(value) for key, value in answer.items()}
     if isinstance(answer, list):
-        return [as_worded_now(value) for value in answer]
+        return [value for value in map(as_worded_now, answer) if value != WITHDRAWN]
     if isinstance(answer, str):
         for old, new in REWORDED.items():
             answer = re.sub(old, new, answer)
@@ -92,7 +116,9 @@ def test_every_relation_has_the_same_columns_and_rows(read, name):
             for each, old in before.items()
         }
     for each, added in NEW_COLUMNS.items():
-        before[each] = before[each] | {"columns": before[each]["columns"] + added}
+        old = len(before[each]["columns"])
+        assert [column for column, _ in now[each]["columns"][old:]] == added.split()
+        del now[each]["columns"][old:]
     assert_same(now, before, 1e-6)
 
 
@@ -125,6 +151,8 @@ def test_a_run_that_a_bare_report_leaves_out(read, run):
 def test_each_format_of_report(read, format):
     now = questions.report(read("study"), *questions.HEADLINES, format=format)
     before = as_worded_now(given()["formats"][format])
+    # A heading's anchor is its place among the blocks.
+    now, before = (re.sub(r'(id="|href="#)s\d+', "", text) for text in (now, before))
     assert without_additions(now).splitlines() == before.splitlines()
 
 
