@@ -36,7 +36,7 @@ def rule_for_service(
     chosen = rules.from_run(con, run, choice, row, counts, size)
     [facts] = fetch(con, "from models where fingerprint = $f limit 1", f=row["fingerprint"])
     averaged = "raw vectors" if chosen.raw_centroids else "vectors scaled to unit length"
-    found = asdict(chosen) | {
+    found: Row = asdict(chosen) | {
         "notes": list(chosen.notes),
         "seconds": chosen.seconds or "whole",
         "model": {"name": row["model"]}
