@@ -57,7 +57,7 @@ def every_protocol(folder):
 
 @cache
 def hostile(folder):
-    """Runs RUN, pilot and leave-one-out, whose speakers, models, languages and corpus all have awkward names."""
+    """Runs RUN, pilot and leave-one-out, with awkward names for all that a user can name."""
     store = Store(folder / "hostile.duckdb")
     names = [*HOSTILE, *SCRIPTS]
     models = {name: 1.2 + number / 10 for number, name in enumerate([*HOSTILE[:4], *SCRIPTS[::2]])}

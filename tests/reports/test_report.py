@@ -1,5 +1,6 @@
-"""What the verdict says, and when it must hold back."""
+"""What the verdict of a run with splits says, and the cautions of every run."""
 
+import json
 import re
 
 import generated
@@ -15,9 +16,13 @@ def said(store, *runs):
     return " ".join(store.report(*runs).split())
 
 
+def held_out(store):
+    return said(store, store.evaluate_open_set(protocol="holdout", splits=3))
+
+
 def test_the_verdict_comes_first_and_gives_the_stored_figures(store):
     generated.fill(store, 90, {"poor": 1.8, "good": 0.8})
-    text = said(store)
+    text = held_out(store)
     [row] = store.sql(
         "from open_set_summary where model = 'good' and n_enroll = 4 and rule = 'strict'"
     ).to_pylist()
@@ -32,13 +37,13 @@ def test_the_verdict_comes_first_and_gives_the_stored_figures(store):
 
 
 def test_one_model_gets_a_rule_and_no_comparison(store):
-    text = said(generated.fill(store, 30, {"only": 1.0}))
-    assert "nothing to compare" in text
+    text = held_out(generated.fill(store, 30, {"only": 1.0}))
+    assert "nothing to choose" in text
     assert "at least 0." in text
 
 
-def test_a_dozen_speakers_name_no_leading_group(store):
-    text = said(generated.fill(store, 12, {"good": 0.3, "poor": 3.0}, probes=2))
+def test_six_speakers_name_no_leading_group(store):
+    text = held_out(generated.fill(store, 6, {"good": 0.3, "fair": 1.0, "poor": 3.0}, probes=2))
     assert "too few speakers to compare" in text
     assert not re.search("leads alone|leading group is", text)
     assert "cannot show a FAR of 1%" in text
@@ -46,9 +51,23 @@ def test_a_dozen_speakers_name_no_leading_group(store):
 
 
 def test_a_tie_is_not_called_equal(store):
-    text = said(generated.fill(store, 60, {"a": 0.05, "b": 0.05}))
+    text = held_out(generated.fill(store, 60, {"a": 0.05, "b": 0.05}))
     assert "the leading group is a, b" in text
-    assert "could have detected is 3.0 points" in text  # Six speakers, a probe each, of 200 probes.
+    assert "a gap of under 1.0 points" in text  # Six speakers, a probe each, of 600 probes.
+
+
+@pytest.mark.parametrize(("protocol", "tests"), [("holdout", []), ("study", ["study"])])
+def test_only_the_study_prints_the_studys_test_and_no_slice_is_called_worst(store, protocol, tests):
+    generated.fill(store, 24, {"poor": 1.8, "good": 0.8}, languages=("en", "ko"))
+    sizes = {"known": 8, "unknown": 4, "seconds": 2, "enroll": 4, "splits": 2}
+    run = store.evaluate_open_set(protocol=protocol, **sizes)
+    tables = json.loads(store.report(run, format="json", table="comparisons"))["tables"]
+    assert [[row["test"] for row in table["rows"]] for table in tables] == [
+        ["leave-one-out"],
+        *([test, test] for test in tests),
+    ]
+    assert ("This is the study's test" in said(store, run)) == bool(tests)
+    assert "worst" not in store.report(run, format="markdown")
 
 
 def test_random_weights_never_stand_as_a_models_accuracy(store):
@@ -124,7 +143,7 @@ def test_a_run_on_provisional_labels_says_so_after_they_are_confirmed(store):
     store.sql("update corpora set provisional = true", write=True)
     assert "labels are provisional" in said(store)
     store.sql("update corpora set provisional = false", write=True)
-    assert "labels are provisional" in said(store, "holdout")
+    assert "labels are provisional" in said(store, "leave-one-out")
     assert "labels are provisional" not in said(store)
 
 

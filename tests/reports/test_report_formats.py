@@ -111,7 +111,7 @@ def test_names_are_no_formulas_in_csv(hostile):
 def test_names_are_unchanged_in_json_and_text(hostile):
     report, text = json.loads(hostile.report(format="json")), hostile.report()
 
-    assert report["runs"] == [RUN, "pilot"]
+    assert report["runs"] == [RUN, "pilot", "leave-one-out"]
     names = {row.get("speaker") for table in report["tables"] for row in table["rows"]}
     assert {*HOSTILE, *SCRIPTS} <= names
     assert all(name in text for name in [*HOSTILE, *SCRIPTS])

@@ -29,6 +29,7 @@ CHARTS = {
     "clean": ONE_SPLIT | {"growth"},
     "large-gallery": ONE_SPLIT | {"growth"},
     "pilot": {"top1_by_length", "scores"},
+    "leave-one-out": {"points", "growth", "lengths", "cmc", "det", "scores", "differences", "cost"},
 }
 HEADLINE = "run = 'holdout' and model = 'weak' and seconds = 4 and n_enroll = 4 and split = 0"
 
@@ -86,7 +87,7 @@ def test_all_protocols_open_offline_and_fit_a_desktop_a_phone_and_paper(protocol
         f"Open-set identification: run {run}" for run in CHARTS
     ]
     sections = ["Verdict", "Charts", "Results", "Limits", "Method"]
-    assert page.locator("h2").all_inner_texts() == 4 * sections
+    assert page.locator("h2").all_inner_texts() == len(CHARTS) * sections
     policy = page.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")
     assert policy.startswith("default-src 'none'; style-src 'unsafe-inline'; img-src data:;")
     assert page.locator("figure").count() == sum(map(len, CHARTS.values()))
@@ -238,7 +239,7 @@ def test_perfect_constant_and_failing_models_are_drawn(store, visit, kind):
         "fails": failing,
     }.items():
         generated.add_model(store, name, windows, vectors, kind)
-    store.evaluate_open_set(splits=2, enroll=4)
+    store.evaluate_open_set(protocol="holdout", splits=2, enroll=4)
 
     page = visit(store)
 
