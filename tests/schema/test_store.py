@@ -48,6 +48,7 @@ def test_every_table_view_and_column_has_a_comment(filled):
 
 
 def test_plain_duckdb_reads_every_view_without_evalstore(filled):
+    filled.evaluate_open_set(splits=2)
     script = (
         "import duckdb, json, sys; offline = {'autoinstall_known_extensions': False};"
         "con = duckdb.connect(sys.argv[1], read_only=True, config=offline);"
@@ -57,8 +58,9 @@ def test_plain_duckdb_reads_every_view_without_evalstore(filled):
     )
     counts = json.loads(subprocess.check_output([sys.executable, "-c", script, filled.path]))
     assert counts["embeddings"] == 2 * 24 * 14
-    assert counts["centroids"] == 2 * 3 * 24
-    assert counts["top_matches"] == 2 * 3 * 2 * 240
+    assert counts["centroids"] == 2 * 2 * 3 * 24
+    # A probe is searched in each of two splits, and in the other run as known and as a stranger.
+    assert counts["top_matches"] == 2 * 3 * (2 + 2) * 240
     assert counts["threshold_sweep"] > 2 * 3 * 2 * 4000
 
 

@@ -36,7 +36,10 @@ searches as (
 )
 
 select
-    run, model, seconds, n_enroll, split, window_id, speaker_no, part,
+    run, model, seconds, n_enroll,
+    split, -- One dealing of speakers into roles. Split 0 is the headline.
+    window_id, speaker_no,
+    part, -- dev speakers choose the rule, and test speakers measure it. Under leave-one-out all are test.
     enrolled, -- True where the probe is searched as known, and false as a stranger.
     in_gallery[1] as match_no, -- The speaker_no of the closest centroid.
     in_gallery[2] as runner_up_no, -- The speaker_no of the second closest.
