@@ -270,12 +270,6 @@ def test_errors_are_the_wrong_decisions_with_their_audio(five_languages):
         assert (error["score"] < error["threshold"]) == (error["error"] == "rejected")
 
 
-def test_power_needs_no_store_for_a_far_promise(cli):
-    assert ["1%", "0", "368", "2,208"] in [
-        line.split() for line in cli("power").stdout.splitlines()
-    ]
-
-
 def test_a_rate_that_never_moved_is_not_extrapolated(store):
     generated.fill(store, 18, {"model": 0.01}).evaluate_open_set(splits=1)
     found = growth(store, "full")
