@@ -111,7 +111,7 @@ def test_names_are_no_formulas_in_csv(hostile):
 def test_names_are_unchanged_in_json_and_text(hostile):
     report, text = json.loads(hostile.report(format="json")), hostile.report()
 
-    assert report["runs"] == [RUN, "pilot", "leave-one-out"]
+    assert report["runs"] == ["leave-one-out", RUN, "pilot"]
     names = {row.get("speaker") for table in report["tables"] for row in table["rows"]}
     assert {*HOSTILE, *SCRIPTS} <= names
     assert all(name in text for name in [*HOSTILE, *SCRIPTS])
@@ -233,4 +233,4 @@ def test_the_command_writes_by_extension_and_spares_its_template(protocols, stor
     assert "no report format" in cli("report", "-o", tmp_path / "r.pdf", ok=False).output
     assert "is no file" in cli("report", "--template", tmp_path / "absent", ok=False).output
     assert "overwrite" in cli("report", "--template", template, "-o", template, ok=False).output
-    assert cli("report", "--template", template).stdout == "holdout"
+    assert cli("report", "--template", template).stdout == "leave-one-out"

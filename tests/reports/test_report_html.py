@@ -25,11 +25,11 @@ QUIET = [
 ]
 ONE_SPLIT = {"dir_by_length", "dir_far", "det", "top1_by_length", "scores", "differences", "cost"}
 CHARTS = {
+    "leave-one-out": {"points", "growth", "lengths", "cmc", "det", "scores", "differences", "cost"},
     "holdout": ONE_SPLIT - {"top1_by_length"} | {"sweep", "spread", "growth"},
     "clean": ONE_SPLIT | {"growth"},
     "large-gallery": ONE_SPLIT | {"growth"},
     "pilot": {"top1_by_length", "scores"},
-    "leave-one-out": {"points", "growth", "lengths", "cmc", "det", "scores", "differences", "cost"},
 }
 HEADLINE = "run = 'holdout' and model = 'weak' and seconds = 4 and n_enroll = 4 and split = 0"
 
@@ -118,7 +118,7 @@ def test_names_stay_text_and_copied_sql_gives_the_table(visit, tmp_path_factory)
     assert {*HOSTILE[:4], SCRIPTS[0]} <= set(page.locator(".legend li").all_text_contents())
     assert {*HOSTILE[:4], SCRIPTS[0]} <= set(page.locator(".panel p").all_text_contents())
     assert CORPUS in page.inner_text("main")
-    assert page.inner_text("h1").endswith(RUN.replace("\t", r"\t"))
+    assert page.locator("h1").nth(1).inner_text().endswith(RUN.replace("\t", r"\t"))
     shown = page.eval_on_selector_all(
         "section.table",
         "all => all.map(e => "
