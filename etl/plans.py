@@ -10,6 +10,14 @@ from evalstore.schema.rows import column, fetch, registered
 
 N_ENROLL, N_PROBES = 4, 10
 
+# The windows of an excluded segment follow it too, so that they can be told and brought back.
+_HOLDERS = """(
+    select *, false as excluded from segments
+    union all by name
+    select * exclude (corrected_speaker) replace (corrected_speaker as speaker)
+    from original_segments where excluded
+)"""
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -83,6 +91,15 @@ def write_plan(con: Connection, candidates: Candidates, seconds: float, counts: 
             )
 
 
+def follow_labels(con: Connection, corpus: str) -> None:
+    """Give the windows that have no audio the labels of their segments."""
+    con.execute(
+        f"update windows w set speaker = s.speaker, session = s.session from {_HOLDERS} s "
+        "where w.corpus = ? and s.corpus = w.corpus and s.name = w.segment and w.recording is null",
+        [corpus],
+    )
+
+
 def follow_segments(con: Connection, corpus: str) -> None:
     """Give a changed corpus's windows their new labels and paths, and draw its plans again.
 
@@ -96,13 +113,14 @@ def follow_segments(con: Connection, corpus: str) -> None:
         from (
             select w.window_id, s.speaker, s.session, s.name, s.path
             from windows w
-            join segments s using (corpus, recording)
+            join {_HOLDERS} s using (corpus, recording)
             where corpus = $corpus
                 and w.channel is not distinct from s.channel
                 and w.start_s >= s.start_s - 1 / {GRID_RATE}
                 and w.start_s + w.seconds <= s.end_s + 1 / {GRID_RATE}
             qualify row_number() over (
-                partition by w.window_id order by s.name = w.segment desc, s.start_s, s.name
+                partition by w.window_id
+                order by s.excluded, s.name = w.segment desc, s.start_s, s.name
             ) = 1
         ) holder
         where windows.window_id = holder.window_id

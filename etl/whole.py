@@ -13,7 +13,7 @@ from evalstore.etl.faults import some
 from evalstore.etl.lengths import GRID_RATE
 from evalstore.schema.connections import Connection
 from evalstore.schema.names import require
-from evalstore.schema.rows import registered
+from evalstore.schema.rows import column, registered
 
 # The corpus, name and window_id of each segment that has been taken whole.
 WHOLE_WINDOWS = f"""(
@@ -26,6 +26,10 @@ WHOLE_WINDOWS = f"""(
         and coalesce(round(w.start_s * {GRID_RATE}), 0) = s.start
         and coalesce(round(w.seconds * {GRID_RATE}), 1) = s.stop - s.start
 )"""
+
+
+class ExcludedError(EvalstoreError):
+    """Ids name segments that a correction has excluded."""
 
 
 def add_windows(con: Connection, segments: pa.Table) -> list[int]:
@@ -54,9 +58,9 @@ def add_windows(con: Connection, segments: pa.Table) -> list[int]:
 
 
 def matching_segments(con: Connection, ids: Sequence[str], corpora: Sequence[str]) -> pa.Table:
-    """Every segment that an id can mean, in the named corpora or else in all."""
+    """Every segment that an id can mean, excluded or not, in the named corpora or else in all."""
     known = require(con, "corpus", corpora)
-    sql = "select corpus, name, path from segments where list_contains(?::varchar[], corpus)"
+    sql = "select corpus, name, path from source_segments where list_contains(?::text[], corpus)"
     return keys.match(con, ids, con.sql(sql, params=[list(corpora or known)]).to_arrow_table())
 
 
@@ -81,5 +85,16 @@ def find_segments(con: Connection, ids: Sequence[str], corpora: Sequence[str]) -
         names = ", ".join(sorted(matches["corpus"].unique().to_pylist()))
         raise EvalstoreError(
             f"The trial list's ids are in several corpora: {names}. Choose with --corpus."
+        )
+    with registered(con, "matched", matches):
+        excluded = column(
+            con,
+            "select name from original_segments semi join matched using (corpus, name) "
+            "where excluded order by name",
+        )
+    if excluded:
+        raise ExcludedError(
+            f"The trial list names {some(excluded, 'excluded segment')}. Use a list without "
+            "them, or find them with `evalstore fix list` and undo that."
         )
     return matches.sort_by("place").select(["corpus", "name"])

@@ -8,6 +8,7 @@ from evalstore.verbs.audit import AuditVerbs
 from evalstore.verbs.diarization import DiarizationVerbs
 from evalstore.verbs.embed import EmbedVerbs
 from evalstore.verbs.evaluate import EvaluateVerbs
+from evalstore.verbs.fix import FixVerbs
 from evalstore.verbs.galleries import GalleryVerbs
 from evalstore.verbs.ingest import IngestVerbs
 from evalstore.verbs.manage import ManageVerbs
@@ -26,6 +27,7 @@ class Store(
     GalleryVerbs,
     QueryVerbs,
     AuditVerbs,
+    FixVerbs,
     WriteVerbs,
     SharingVerbs,
     ManageVerbs,

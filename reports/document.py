@@ -94,6 +94,7 @@ class Document:
         self.draws = charts
         self._run = ""
         self.notices: dict[str, str] = {}  # For each run that is out of date, what says so.
+        self.corrections: dict[str, Row] = {}  # For each run that has any: counts, and a text.
         self._results: dict[str, list[Row]] = {}
 
     def begin_run(self, run: str) -> None:
@@ -111,6 +112,18 @@ class Document:
             self.notices[self._run] = say(text, run=self._run, changes="; ".join(changes))
             self.blocks.append(Text("warning", self.notices[self._run]))
 
+    def state_corrections(self) -> None:
+        for counts in self.rows("corrections"):
+            self.warning(
+                "Run {run} rests on corrections. Segments relabelled: {relabelled:n}. "
+                "Speakers merged: {merged:n}. Segments excluded: {excluded:n}.",
+                counts,
+                run=self._run,
+            )
+            if counts["excluded"]:
+                self.also("Leaving out hard clips makes any model look better.")
+            self.corrections[self._run] = counts | {"text": vars(self.blocks[-1])["text"]}
+
     def query(self, sql: str) -> list[Row]:
         """The rows of any query, in which ``$run`` stands for the current run."""
         return self._result("query", sql).rows
@@ -120,10 +133,11 @@ class Document:
         return self._named(name, values).rows
 
     def heading(self, level: int, text: str, *rows: Row, **values: object) -> None:
-        """Level 1 opens a run's part, and is followed by a warning if the run is out of date."""
+        """Level 1 opens a run's part. It says if the run is out of date or rests on corrections."""
         self.blocks.append(Heading(level, self._wording.say(text, *rows, **values)))
         if level == 1:
             self.warn_if_out_of_date()
+            self.state_corrections()
 
     def paragraph(self, text: str, *rows: Row, **values: object) -> None:
         self._add("paragraph", text, rows, values)

@@ -71,12 +71,14 @@ def render(
     notices = document.notices
     for notice in notices.values():
         log.warning("%s", notice)
-    blocks = list(document.blocks)
+    blocks, corrections = list(document.blocks), document.corrections
+    cautions = [*notices.values(), *(each["text"] for each in corrections.values())]
     if table:
-        blocks = [*(Text("warning", text) for text in notices.values()), *_only(blocks, table)]
+        blocks = [*(Text("warning", text) for text in cautions), *_only(blocks, table)]
 
     tables = [block for block in blocks if isinstance(block, Table)]
     context |= {"blocks": blocks, "tables": tables, "out_of_date": notices}
+    context["corrections"] = corrections
     environment = _latex_environment() if format == "latex" else _environment(_ESCAPES[format])
     if format == "html" and any(block.kind == "chart" for block in blocks):
         from evalstore.reports.svg import Plotter
@@ -85,12 +87,12 @@ def render(
     if template is not None:
         text = _render_own(environment, template, context)
         # Prose can take a last line that its template left out. Other formats might break.
-        untold = map(_ESCAPES[format], notices.values()) if format in _PROSE else ()
+        untold = map(_ESCAPES[format], cautions) if format in _PROSE else ()
         return text + "".join(f"\n{line}\n" for line in untold if line not in text)
     if format == "csv":
-        return unrounded.csv(con, tables, notices)
+        return unrounded.csv(con, tables, notices, corrections)
     if format == "json":
-        return unrounded.report_json(runs, blocks, notices)
+        return unrounded.report_json(runs, blocks, notices, corrections)
     return environment.get_template(f"formats/{format}.j2").render(context, part=table is not None)
 
 
@@ -101,6 +103,7 @@ def render_needs(con: Connection, run: str | None, *, far: float, gap: float) ->
     document.begin_run(run or "")
     if run is not None:
         document.warn_if_out_of_date()
+        document.state_corrections()
     facts = [] if run is None else document.rows("open-set/facts")
     environment = _environment(plain)
     environment.get_template("open-set/needs.j2").render(

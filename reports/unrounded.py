@@ -10,9 +10,15 @@ from evalstore.etl.outputs import grids
 from evalstore.reports.document import Block, Table, Text
 from evalstore.schema.connections import Connection, literal
 from evalstore.schema.relations import unqualified
+from evalstore.schema.rows import Row
 
 
-def csv(con: Connection, tables: Sequence[Table], notices: Mapping[str, str]) -> str:
+def csv(
+    con: Connection,
+    tables: Sequence[Table],
+    notices: Mapping[str, str],
+    corrections: Mapping[str, Row],
+) -> str:
     """A CSV file holds one table: each run's results, or its first table where it has none."""
     main: dict[str, str] = {}
     for table in tables:
@@ -25,6 +31,11 @@ def csv(con: Connection, tables: Sequence[Table], notices: Mapping[str, str]) ->
             if table.result.run in notices
             else ""
         )
+        + "".join(
+            f", {count} as corrections_{kind} "
+            for kind, count in corrections.get(table.result.run, {}).items()
+            if kind != "text"
+        )
         + f"from (\n{unqualified(table.result.sql)}\n)"
         for table in tables
         if table.name == main[table.result.run]
@@ -36,10 +47,16 @@ def csv(con: Connection, tables: Sequence[Table], notices: Mapping[str, str]) ->
     return out.getvalue()
 
 
-def report_json(runs: Sequence[str], blocks: Sequence[Block], notices: Mapping[str, str]) -> str:
+def report_json(
+    runs: Sequence[str],
+    blocks: Sequence[Block],
+    notices: Mapping[str, str],
+    corrections: Mapping[str, Row],
+) -> str:
     report = {
         "runs": list(runs),
         "out_of_date": dict(notices),
+        "corrections": dict(corrections),
         "text": [block.text for block in blocks if isinstance(block, Text)],
         "tables": [
             vars(block.result) | {"name": block.name, "caption": block.caption}

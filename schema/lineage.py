@@ -15,6 +15,13 @@ if TYPE_CHECKING:
 # The columns of run_inputs that name something in the store.
 THINGS = ("corpus", "model", "condition", "trial_list", "score_set", "rttm", "uem")
 
+_CORRECTIONS = """
+select '' as run, corpus, number, kind, segment, speaker, other_speaker, created_at
+from corrections semi join run_inputs using (corpus)
+where state = 'applied' and kind <> 'confirm'
+order by number
+"""
+
 
 class Lineage:
     """The rows of ``run_inputs`` and ``run_audio`` for a run whose inputs are being read."""
@@ -72,7 +79,10 @@ class Lineage:
         )
 
     def record(self) -> dict[str, pa.Table]:
-        """Both tables, with each thing's digest as this connection sees it. No run is named yet."""
+        """Both tables, with digests as this connection sees them, and the corrections read.
+
+        No run is named yet.
+        """
         con, names = self._con, ("run_inputs", "run_audio")
         with con.shadowing(*(relations.tables()[name] for name in names)):
             insert(con, "run_inputs", with_constants(self.rows(), run=""))
@@ -82,7 +92,7 @@ class Lineage:
             return {
                 name: con.sql(f"select distinct * from {name} order by all").to_arrow_table()
                 for name in names
-            }
+            } | {"run_corrections": con.sql(_CORRECTIONS).to_arrow_table()}
 
     def _add_audio(self, sql: str, given: pa.Table) -> None:
         with registered(self._con, "given", given):

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
-from evalstore.schema import lineage
+from evalstore.schema import corrected, lineage
 from evalstore.schema.connections import Connection
 from evalstore.schema.contents import contents
 from evalstore.schema.names import KINDS, require
 from evalstore.schema.relations import tables_with
-from evalstore.schema.rows import column
+from evalstore.schema.rows import Row, column
 
-_THEIRS = "corpus = $corpus and speaker = $name"
+_THEIRS = "corpus = $corpus and speaker in $names"
 _THEIR_WINDOWS = f"select window_id from windows where {_THEIRS}"
 
 
@@ -55,7 +55,7 @@ class Removal:
                 f"select distinct run from run_audio where {_THEIRS} "
                 f"or window_id in ({_THEIR_WINDOWS}) "
                 f"or (corpus = $corpus and segment in (select name from segments where {_THEIRS})) "
-                "order by run"
+                f"union select run from run_corrections where {corrected.NAMING} order by run"
             )
         if (runs := column(con, sql, **values)) and not self.with_runs:
             raise EvalstoreError(
@@ -70,6 +70,7 @@ class Removal:
         for run in runs:
             lineage.delete_run(con, run)
         if self.kind == "speaker":
+            corrected.forget(con, values)
             tables = ["planned_windows", "windows", "segments"]
             twins = f"select window_id from degraded_windows where clean_id in ({_THEIR_WINDOWS})"
             windows = [twins, _THEIR_WINDOWS]
@@ -90,10 +91,11 @@ class Removal:
             _tell_where_named(con, self.name)
         return runs
 
-    def _rows(self, con: Connection) -> tuple[str, dict[str, str | None]]:
+    def _rows(self, con: Connection) -> tuple[str, Row]:
         """A condition for the thing's rows, and its parameters."""
         if self.kind == "speaker":
-            return _THEIRS, {"name": self.name, "corpus": _corpus_of(con, self.name, self.corpus)}
+            corpus = _corpus_of(con, self.name, self.corpus)
+            return _THEIRS, {"names": corrected.labels_of(con, corpus, self.name), "corpus": corpus}
         require(con, self.kind, [self.name])
         match = f"{KINDS[self.kind][1]} = $name"
         if self.kind == "scores":
@@ -105,7 +107,7 @@ class Removal:
 def forget_unused_recordings(con: Connection) -> None:
     con.execute(
         "delete from recordings as r "
-        "where not exists (from segments where recording = r.recording) "
+        "where not exists (from source_segments where recording = r.recording) "
         "and not exists (from windows where recording = r.recording)"
     )
 
@@ -136,7 +138,9 @@ def _corpus_of(con: Connection, name: str, corpus: str | None) -> str | None:
     corpora: list[str] = column(
         con,
         "select distinct corpus from (select corpus, speaker from segments union all "
-        "select corpus, speaker from windows) "
+        "select corpus, speaker from windows union all "
+        "select corpus, speaker from original_segments union all "
+        "select corpus, unnest([speaker, other_speaker]) from corrections) "
         "where speaker = $name and corpus = coalesce($corpus, corpus) order by corpus",
         name=name,
         corpus=corpus,

@@ -25,7 +25,7 @@ FIRST = {
 }
 # A relation's subject, by a word in the path of its SQL file.
 SUBJECTS = {
-    "Corpora and windows": ("corpora", "windows"),
+    "Corpora and windows": ("corpora", "windows", "corrections"),
     "Models and vectors": ("models.sql", "embedding"),
     "Runs": ("run", "input"),
     "Open-set identification": ("open_set",),

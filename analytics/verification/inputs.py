@@ -17,6 +17,8 @@ from evalstore.analytics.verification.settings import Verification
 from evalstore.errors import EvalstoreError, not_found
 from evalstore.etl.trials.lists import choose_list
 from evalstore.etl.vectors.stored import load
+from evalstore.etl.whole import ExcludedError
+from evalstore.progress import log
 from evalstore.schema import names
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage, model_labels
@@ -72,7 +74,11 @@ def gather(con: Connection, asked: Verification, lineage: Lineage) -> Inputs:
 def systems_at_hand(con: Connection, name: str, corpora: Sequence[str] = ()) -> list[str]:
     """A trial list's imported scores, and the models that have all of its vectors."""
     scores = column(con, "select score_set from score_sets where trial_list = $name", name=name)
-    missing = _missing(con, listings.read(con, name, corpora, (), []))
+    listing = listings.read(con, name, corpora, (), [])
+    if listing.outdated:
+        log.warning("%s", listing.outdated)
+        return []
+    missing = _missing(con, listing)
     return [*scores, *(model for model in missing if not missing[model])]
 
 
@@ -111,11 +117,15 @@ def _systems(
     con: Connection, listing: Listing, wanted: Sequence[str], notes: list[str]
 ) -> tuple[list[str], list[str]]:
     """The imported scores and the models to evaluate: those named, or all that cover the list."""
+    if listing.outdated:
+        raise listing.outdated
     sql = "select score_set from score_sets where trial_list = $name order by rowid"
     score_sets, missing = column(con, sql, name=listing.name), _missing(con, listing)
     known = names.known(con, "model")
 
     def gap(model: str) -> str:
+        if isinstance(listing.unmatched, ExcludedError):
+            return str(listing.unmatched)
         if listing.unmatched:
             return f"No corpus of the store holds the list's utterances. {listing.unmatched}"
         return (

@@ -37,6 +37,7 @@ class Listing:
     corpora: list[str] = field(default_factory=list)
     same_session: float | None = None
     unmatched: EvalstoreError | None = None  # Why the utterances are no segments of the store.
+    outdated: EvalstoreError | None = None  # Why a generated list no longer fits its corpus.
 
     @property
     def sides(self) -> int:
@@ -87,6 +88,9 @@ def read(
     except EvalstoreError as error:
         if corpora:
             raise
+        if isinstance(error, whole.ExcludedError):
+            listing.outdated = _outdated(con, name, "some of its segments are excluded")
+            notes.append(f"{name} names excluded segments. Its scores are used as they are.")
         listing.unmatched, nothing = error, pa.nulls(len(rows), pa.string())
         segments = pa.table({"corpus": nothing, "name": nothing})
     numbered = segments.append_column("side_no", rows["side_no"])
@@ -100,6 +104,17 @@ def read(
             listing.window_ids = con.sql(sql).to_arrow_table()[0].to_numpy()
             [listing.same_session] = column(con, query("same_session"), name=name)
     return listing
+
+
+def _outdated(con: Connection, name: str, why: str) -> EvalstoreError | None:
+    """An imported list has labels of its own. A generated one has only its corpus's."""
+    [corpus] = column(con, "select drawn_from from trial_lists where trial_list = $n", n=name)
+    if corpus is None:
+        return None
+    return EvalstoreError(
+        f"The trial list {name} was drawn before {corpus} changed, and {why} now. "
+        "Draw a new one with `evalstore trials NAME`."
+    )
 
 
 # A side has a label where all of its utterances agree on it.
@@ -152,6 +167,9 @@ def _add_labels(con: Connection, listing: Listing, slices: Sequence[str], notes:
             number = speakers.dictionary_encode().indices.to_numpy()
             wrong = ((number[listing.enroll] == number[listing.test]) != listing.target).sum()
             if wrong:
+                listing.outdated = _outdated(
+                    con, listing.name, f"{wrong:,} of its labels are wrong"
+                )
                 notes.append(
                     f"The corpus's speakers contradict {wrong:,} labels of {listing.name}. "
                     "The list's labels are used."

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.corpora.segments import Checked, Segment
+from evalstore.etl.corrections import following, overlay
 from evalstore.etl.faults import printable
 from evalstore.etl.lengths import DEFAULT_SECONDS, shortest_of
 from evalstore.etl.names import default_name
@@ -74,15 +75,16 @@ def store_corpus(
     before = next((row for row in known if row["corpus"] == name), None)
     with registered(con, "incoming", _segment_rows(name, checked.segments)):
         changes = _changes(con, name)
-        if before and before["source"] != origin and changes["removed"]:
+        if before and before["source"] != origin and (lacking := _lacking(con, name)):
             raise EvalstoreError(
                 f"The corpus {name!r} came from {before['source']}, and {source} lacks "
-                f"{changes['removed']:,} of its segments. Give this one another name with --name, "
+                f"{lacking:,} of its segments. Give this one another name with --name, "
                 f"or remove the old one first with `evalstore drop`."
             )
         if before and changes["relabelled"] and not relabel:
             _protect_labels(con, before, origin, options)
-        if changed := _mirror(con, "segments", name):
+        if changed := _differs(con, "source_segments", name):
+            _replace_segments(con, name)
             _store_recordings(con, checked.recordings)
             follow_segments(con, name)
             _warn_of_shared_audio(con, name)
@@ -97,7 +99,9 @@ def store_corpus(
     corpus = pa.Table.from_pylist([(before or {}) | read_from | given])
     for table, rows in (("skipped_rows", pa.table(skipped)), ("corpora", corpus)):
         with registered(con, "incoming", rows):
-            changed |= _mirror(con, table, name)
+            if _differs(con, table, name):
+                _replace(con, table, name)
+                changed = True
     if before and before["provisional"] and given.get("provisional") is False:
         log.info("The labels of %s now count as confirmed.", name)
     return _summary(con, name, changes | {"skipped": len(checked.bad)}, not before, changed)
@@ -118,14 +122,20 @@ def _difference(con: Connection, table: str, name: str, columns: str, *, gone: b
 
 def _changes(con: Connection, name: str) -> dict[str, int]:
     """Segments are matched by their audio, so a renamed file is neither added nor removed."""
-    added = _difference(con, "segments", name, _AUDIO)
+    added = _difference(con, "source_segments", name, _AUDIO)
     labels = f"{_AUDIO}, speaker, session, language, attributes"
+    places = f"{_AUDIO}, name, path, listed_path"
     return {
         "added": added,
-        "removed": _difference(con, "segments", name, _AUDIO, gone=True),
-        "relabelled": _difference(con, "segments", name, labels) - added,
-        "moved": _difference(con, "segments", name, f"{_AUDIO}, name, path, listed_path") - added,
+        "removed": _difference(con, "source_segments", name, _AUDIO, gone=True),
+        "relabelled": _difference(con, "source_segments", name, labels) - added,
+        "moved": _difference(con, "source_segments", name, places) - added,
     }
+
+
+def _lacking(con: Connection, name: str) -> int:
+    """Segments that another source would lose. It may leave out those that are excluded."""
+    return _difference(con, "segments", name, _AUDIO, gone=True)
 
 
 def _protect_labels(con: Connection, before: Row, origin: str, options: Sequence[str]) -> None:
@@ -147,14 +157,23 @@ def _protect_labels(con: Connection, before: Row, origin: str, options: Sequence
     )
 
 
-def _mirror(con: Connection, table: str, name: str) -> bool:
-    """Replace the corpus's rows of a table with the incoming ones, if they differ."""
+def _differs(con: Connection, table: str, name: str) -> bool:
     columns = ", ".join(con.table("incoming").columns)
-    if not any(_difference(con, table, name, columns, gone=gone) for gone in (False, True)):
-        return False
+    return any(_difference(con, table, name, columns, gone=gone) for gone in (False, True))
+
+
+def _replace(con: Connection, table: str, name: str) -> None:
+    """Replace the corpus's rows of a table with the incoming ones."""
     con.execute(f"delete from {table} where corpus = $name", {"name": name})
     con.execute(f"insert into {table} by name select * from incoming")
-    return True
+
+
+def _replace_segments(con: Connection, name: str) -> None:
+    corrections, speakers = following.carried_over(con, name), overlay.source_speakers(con, name)
+    overlay.lift(con, name)
+    _replace(con, "segments", name)
+    if corrections:
+        following.lay_again(con, name, corrections, speakers)
 
 
 def _store_recordings(con: Connection, recordings: list[Recording]) -> None:
@@ -194,7 +213,7 @@ def _summary(
             count(distinct recording) as recordings,
             count(distinct (speaker, session)) filter (session is not null) as sessions,
             count(distinct language) as languages,
-            sum((end_s - start_s)::decimal(18, 6))::double as duration_s
+            coalesce(sum((end_s - start_s)::decimal(18, 6)), 0)::double as duration_s
         from segments
         where corpus = $name
         """,

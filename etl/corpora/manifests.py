@@ -1,5 +1,6 @@
 """A table with a row per segment: plain manifests, NeMo, SpeechBrain, WeSpeaker, Common Voice."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,7 +27,9 @@ _UNITS = ("", "s", "sec", "secs", "seconds", *_MILLISECONDS, "sample", "samples"
 _NEMO_PATHS = ("audiofilepath", "audiofilename")
 _SIDES = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
 _CHANNEL = re.compile(rf"\d{{1,4}}(\.0)?|{'|'.join(_SIDES)}", re.IGNORECASE)
-_SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+# What `write manifest` marks with: a column that is no field, and a row with cells in JSON.
+ATTRIBUTE, QUOTED = "attribute:", "evalstore:quoted"
 
 
 class ManifestColumns(Columns):
@@ -79,6 +82,20 @@ def parse_channel(cell: str) -> int:
     return _SIDES[cell.lower()] if cell.isalpha() else int(float(cell))
 
 
+def _unquoted(cells: dict[str, str]) -> dict[str, str]:
+    try:
+        return {
+            name: json.loads(cell).encode().decode() if cell.startswith('"') else cell
+            for name, cell in cells.items()
+            if name != QUOTED
+        }
+    except ValueError:
+        raise RowError(
+            "has a cell that starts with a quote and is no JSON string",
+            f"Close the quote, or empty the row's {QUOTED} cell.",
+        ) from None
+
+
 class _Rows:
     def __init__(self, table: Table, columns: dict[str, str], audio_root: Path | None) -> None:
         self._columns = columns
@@ -107,8 +124,10 @@ class _Rows:
             if field not in cells:
                 raise RowError(f"has no {field}", f"Fill in the {self._columns[field]} column.")
         for field, cell in cells.items():
-            if _SPREADSHEET_ERROR.fullmatch(cell):
+            if SPREADSHEET_ERROR.fullmatch(cell):
                 raise RowError(f"its {field} is {cell}", "Correct the spreadsheet's formula.")
+        if QUOTED in row:
+            row, cells = _unquoted(row), _unquoted(cells)
         listed, channel, rate = audio_source(cells["path"])
         if channel is None and "channel" in cells:
             channel = parse_channel(cells["channel"])
@@ -127,7 +146,11 @@ class _Rows:
             start=start,
             end=(start or 0) + times["duration"] if "duration" in times else end,
             in_samples=self._are_samples(times),
-            attributes={name: cell for name, cell in row.items() if name not in self._used}
+            attributes={
+                name.removeprefix(ATTRIBUTE): cell
+                for name, cell in row.items()
+                if name not in self._used
+            }
             | {field: cell for field, cell in cells.items() if field == "gender"},
         )
 

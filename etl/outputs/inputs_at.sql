@@ -13,7 +13,7 @@ select source from sources
 where source in $paths or (source in $folders and regexp_matches(
     lower($name), '\.(rttm|uem|scp|ark)(\.gz)?$|^(segments|\w+2\w+)$'
 ))
-union all select path from segments where path in $paths
+union all select path from source_segments where path in $paths
 union all select clip from enrolments where clip in $paths
 union all select path from rttm_files where path in $paths
 union all select path from condition_sources where path in $paths

@@ -78,7 +78,7 @@ class Anonymizer:
             {self.aliases.of("name", key): self.aliases.label(key, value) for key, value in row}
             for row in values.to_pylist()
         ]
-        if table.name == "segments":
+        if table.name in ("segments", "original_segments"):
             # The warning that a model was trained on this corpus goes by paths, which are gone.
             keys = zip(rows["corpus"].to_pylist(), rows["name"].to_pylist(), strict=True)
             for row, key in zip(labels, keys, strict=True):

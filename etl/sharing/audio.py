@@ -47,8 +47,9 @@ def relocate(db: Database, folder: Path, corpus: str | None) -> int:
         known = require(con, "corpus", [corpus])
         segments = fetch(
             con,
-            "select corpus, name, recording, coalesce(listed_path, name) as listed, path as before "
-            "from segments "
+            "select corpus, name, recording, coalesce(listed_path, name) as listed, "
+            "path as before, "
+            "(corpus, name) in (select corpus, name from segments) as needed from source_segments "
             "where recording is not null and corpus = coalesce($corpus, corpus) order by all",
             corpus=corpus,
         )
@@ -59,6 +60,8 @@ def relocate(db: Database, folder: Path, corpus: str | None) -> int:
     places: defaultdict[str | None, list[str]] = defaultdict(list)
     for path, content in _hashes(_files(folder, sizes)).items():
         places[content].append(path)
+    # A bad clip may have been deleted since it was excluded.
+    segments = [row for row in segments if row["needed"] or row["recording"] in places]
     if lacking := {row["recording"]: row for row in segments if row["recording"] not in places}:
         first, several = next(iter(lacking.values())), corpus is None and len(known) > 1
         raise EvalstoreError(
@@ -73,6 +76,7 @@ def relocate(db: Database, folder: Path, corpus: str | None) -> int:
     with db.write() as con, registered(con, "found", pa.Table.from_pylist(segments)):
         for table, same in {
             "segments": "t.corpus = f.corpus and t.name = f.name",
+            "original_segments": "t.corpus = f.corpus and t.name = f.name",
             "windows": "t.corpus = f.corpus and t.segment = f.name",
             "condition_sources": "true",
         }.items():

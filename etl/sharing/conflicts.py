@@ -6,7 +6,7 @@ from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import some
 from evalstore.schema.connections import Connection
 from evalstore.schema.contents import WITHHELD, Table, listed
-from evalstore.schema.relations import dimension
+from evalstore.schema.relations import code, dimension
 from evalstore.schema.rows import column, fetch
 
 # Devices and half precision move a vector far less than this, and other weights far more.
@@ -18,11 +18,16 @@ _NAMED_ROWS = {"segments": ("name", "segment"), "trial_sides": ("side", "side")}
 
 
 def refuse_conflicts(
-    con: Connection, tables: dict[str, Table], source: object, *, keep_labels: bool
+    con: Connection,
+    tables: dict[str, Table],
+    source: object,
+    corrections: list[str],
+    *,
+    keep_labels: bool,
 ) -> None:
-    """Raise with all that conflicts."""
+    """Raise with all that conflicts. ``corrections`` are sentences on those that do."""
     others = list(dict.fromkeys(_conflicts(con, tables)))
-    labels = [] if keep_labels else _other_labels(con, tables)
+    labels = [] if keep_labels else [*corrections, *_other_labels(con, tables)]
     if not others and not labels:
         return
     lines = [f"{source} conflicts with the store, so nothing was merged."]
@@ -84,8 +89,9 @@ def _other_labels(con: Connection, tables: dict[str, Table]) -> list[str]:
         same_row = "side_no" if name == "trial_sides" else row_name
         for row in fetch(
             con,
-            f"select {owner} as owner, a.{row_name} as name, {pairs} from {name} as a "
-            f"join theirs.{table.schema}.{name} as b using ({owner}, {same_row}) "
+            f"select {owner} as owner, a.{row_name} as name, {pairs} "
+            f"from {_rows('store', table)} as a "
+            f"join {_rows('theirs', table)} as b using ({owner}, {same_row}) "
             f"where ({ours}) is distinct from ({theirs}) order by owner, name",
         ):
             differences = (
@@ -95,6 +101,17 @@ def _other_labels(con: Connection, tables: dict[str, Table]) -> list[str]:
             )
             found.append(f"In {row['owner']}, {noun} {row['name']!r} has {'; '.join(differences)}.")
     return found
+
+
+def _rows(catalog: str, table: Table) -> str:
+    """Segments are compared as their sources give them, since corrections are merged."""
+    if table.name != "segments":
+        return f"{catalog}.{table.schema}.{table.name}"
+    return (
+        f"(with segments as (from {catalog}.main.segments), "
+        f"original_segments as (from {catalog}.internal.original_segments) "
+        f"from ({code()['source_segments'].sql}))"
+    )
 
 
 def _value(prefix: str, field: str) -> str:
@@ -113,8 +130,7 @@ def _both(table: Table, holder: Table, fields: tuple[str, ...]) -> str:
     shared = f"(select {key} from {holder.name} semi join {in_theirs} using ({key}))"
     values = ", ".join(f'{_value("", field)} as "{field}"' for field in holder.key + fields)
     ours, theirs = (
-        f"select {values} from {catalog}.{table.schema}.{table.name} "
-        f"semi join {shared} using ({key})"
+        f"select {values} from {_rows(catalog, table)} semi join {shared} using ({key})"
         for catalog in ("store", "theirs")
     )
     return f"({ours} except all {theirs}) union all ({theirs} except all {ours})"

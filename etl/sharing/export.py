@@ -83,6 +83,8 @@ def _departed(runs: Sequence[str] = ()) -> str:
     chosen = f"run in ({', '.join(map(literal, runs))})" if runs else "true"
     clean = (
         "select window_id from windows anti join segments using (corpus, speaker) "
+        "anti join (select corpus, corrected_speaker as speaker from original_segments) "
+        "using (corpus, speaker) "
         f"anti join (from run_windows where {chosen}) using (window_id)"
     )
     return f"{clean} union all select window_id from degraded_windows where clean_id in ({clean})"
@@ -90,7 +92,7 @@ def _departed(runs: Sequence[str] = ()) -> str:
 
 def _copy_all(con: Connection, draft: Database) -> None:
     departed = _departed()
-    has_departed = column(con, f"{departed} limit 1")
+    has_departed = column(con, f"{departed} union all from departed_corrections limit 1")
     draft.copy_from(con)
 
     def finish(copy: Connection) -> None:
@@ -102,6 +104,7 @@ def _copy_all(con: Connection, draft: Database) -> None:
             for table in contents(copy).values():
                 if "window_id" in table.columns:
                     copy.execute(f"delete from {table.name} where window_id in (from departed)")
+            copy.execute("delete from corrections where number in (from departed_corrections)")
             keep_current(copy)
 
     if has_departed:
@@ -129,6 +132,8 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
             kept = f"{wanted.get(table.name, 'true')} and {table.anonymous if anonymizer else True}"
             if "window_id" in table.columns:
                 kept += f" and (window_id in ({_departed(choice.runs)})) is not true"
+            if table.name == "corrections":
+                kept += " and number not in (from departed_corrections)"
             rows, order = con.sql(f"from {table.name} where {kept}"), ""
             if anonymizer:
                 # The order of rows would follow the old names.
@@ -177,7 +182,7 @@ def _behind_runs(con: Connection, tables: dict[str, Table], runs: Sequence[str])
         for name, table in tables.items()
     }
     wanted["recordings"] = (
-        f"recording in (select recording from segments where {things['corpus']} "
+        f"recording in (select recording from source_segments where {things['corpus']} "
         f"union all select recording from windows where {things['corpus']})"
     )
     return {name: test or "false" for name, test in wanted.items()} | {

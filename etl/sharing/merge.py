@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from evalstore.errors import EvalstoreError
+from evalstore.etl.corrections import merging, overlay
+from evalstore.etl.corrections.making import tell_next
 from evalstore.etl.names import numbered
 from evalstore.etl.plans import follow_segments
 from evalstore.etl.sharing import conflicts
@@ -18,6 +20,7 @@ from evalstore.schema.connections import Connection
 from evalstore.schema.contents import Table, contents, listed
 from evalstore.schema.database import Database
 from evalstore.schema.files import scratch_folder
+from evalstore.schema.names import require
 from evalstore.schema.relations import FORMAT, dimension
 from evalstore.schema.rows import fetch, registered
 
@@ -63,7 +66,10 @@ def _take_in(con: Connection, source: object, *, keep_labels: bool) -> Merged:
     for name in sized:
         vectors.require_table(con, name)
     tables = {name: t for name, t in contents(con).items() if name in sized or not dimension(name)}
-    conflicts.refuse_conflicts(con, tables, source, keep_labels=keep_labels)
+    offer = merging.offered(con)
+    del tables["corrections"]
+    conflicts.refuse_conflicts(con, tables, source, offer.conflicts, keep_labels=keep_labels)
+    shared = require(con, "corpus", [])
     relabelled = conflicts.relabelled_corpora(con, tables) if keep_labels else []
 
     runs = _new_runs(con)
@@ -75,6 +81,11 @@ def _take_in(con: Connection, source: object, *, keep_labels: bool) -> Merged:
             [(rows[table.name],)] = con.execute(
                 f"insert into {table.name} {_new_rows(table, tables)}"
             ).fetchall()
+    rows["corrections"] = merging.take(con, offer, list(runs.values()))
+    for corpus, new in offer.new.items():
+        if corpus in shared and (new or rows["windows"] or rows["plans"]):
+            overlay.follow(con, corpus)
+            tell_next(con, corpus)
     for corpus in relabelled:
         # Plans that came were drawn for the other store's speakers.
         (follow_segments if has_audio(con, corpus) else plan_imported)(con, corpus)
@@ -83,7 +94,8 @@ def _take_in(con: Connection, source: object, *, keep_labels: bool) -> Merged:
             "may lack a few; `evalstore info` counts them, and `evalstore embed` adds them.",
             corpus,
         )
-    return Merged({k: n for k, n in rows.items() if n and "run" not in tables[k].columns}, runs)
+    of_runs = {name for name, table in tables.items() if "run" in table.columns}
+    return Merged({k: n for k, n in rows.items() if n and k not in of_runs}, runs)
 
 
 def _new_rows(table: Table, tables: dict[str, Table]) -> str:

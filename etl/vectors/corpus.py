@@ -7,7 +7,7 @@ from evalstore.etl import whole
 from evalstore.etl.faults import some
 from evalstore.etl.lengths import WHOLE
 from evalstore.etl.names import numbered
-from evalstore.etl.plans import write_plan
+from evalstore.etl.plans import follow_labels, stored_plans, write_plan
 from evalstore.etl.vectors.reading import Imported
 from evalstore.etl.windows import Pool
 from evalstore.progress import log
@@ -54,8 +54,13 @@ def has_audio(con: Connection, corpus: str) -> bool:
     return bool(column(con, "select count(recording) from segments where corpus = $c", c=corpus)[0])
 
 
-def segments_of(con: Connection, corpus: str, found: Imported) -> pa.Table:
-    """Each id's segment. A corpus without audio takes new ids, and labels that it lacked."""
+def segments_of(
+    con: Connection, corpus: str, found: Imported, corrected: dict[str, str]
+) -> pa.Table:
+    """Each id's segment. A corpus without audio takes new ids, and labels that it lacked.
+
+    ``corrected`` has the speakers that corrections give. An id may come with that or the source's.
+    """
     names = list(found.ids)
     matches = whole.matching_segments(con, names, [corpus])
     for place, name in zip(*(matches[n].to_pylist() for n in ("place", "name")), strict=True):
@@ -63,6 +68,9 @@ def segments_of(con: Connection, corpus: str, found: Imported) -> pa.Table:
     stored = dict(
         con.execute("select name, speaker from segments where corpus = ?", [corpus]).fetchall()
     )
+    for name, labels in zip(names, found.labels, strict=True):
+        if labels.speaker == corrected.get(name):
+            labels.speaker = stored[name]
     with_audio = has_audio(con, corpus)
     if with_audio and (unknown := [name for name in names if name not in stored]):
         raise EvalstoreError(
@@ -107,11 +115,17 @@ def _merge_segments(con: Connection, corpus: str, rows: pa.Table) -> None:
             "insert into segments by name select * replace (coalesce(speaker, name) as speaker) "
             "from incoming anti join segments using (corpus, name)"
         )
-    con.execute(
-        "update windows w set speaker = s.speaker, session = s.session from segments s "
-        "where w.corpus = ? and s.corpus = w.corpus and s.name = w.segment",
-        [corpus],
+    follow_labels(con, corpus)
+
+
+def has_imported_plan(con: Connection, corpus: str) -> bool:
+    """Whether the corpus's plan of whole segments is one for :func:`plan_imported` to draw."""
+    sql = (
+        "select bool_and(window_id in (select window_id from embedding_attempts "
+        f"""join models using (model) where frontend = '"{IMPORTED}"')) """
+        f"from planned_windows where corpus = $corpus and seconds = {WHOLE}"
     )
+    return not has_audio(con, corpus) or bool(column(con, sql, corpus=corpus)[0])
 
 
 def plan_imported(con: Connection, corpus: str) -> None:
@@ -134,7 +148,7 @@ def plan_imported(con: Connection, corpus: str) -> None:
     )
     pool = Pool(con, [corpus], [row["name"] for row in shared])
     counts = pool.counts(WHOLE, WHOLE, None, None)
-    if pool.filled(WHOLE, counts.total):
+    if pool.filled(WHOLE, counts.total) or (shared and WHOLE in stored_plans(con, corpus)):
         write_plan(con, pool.corpora[0], WHOLE, counts)
     elif shared:
         log.info("No speaker has %d vectors, so these serve for verification only.", counts.total)

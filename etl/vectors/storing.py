@@ -12,6 +12,7 @@ import pyarrow as pa
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys, whole
 from evalstore.etl.corpora.speaker_table import join_speakers
+from evalstore.etl.corrections import overlay
 from evalstore.etl.faults import BadRowsError, printable, some
 from evalstore.etl.labels import read_utt2spk
 from evalstore.etl.names import default_name
@@ -91,12 +92,24 @@ def ingest_vectors(
                 f"The labels of {corpus} come with its audio. Give --speakers when ingesting that."
             )
         add_corpus(con, corpus, where, provisional, synthetic)
-        window_ids = np.array(whole.add_windows(con, segments_of(con, corpus, found)))
+        window_ids = _add_windows(con, corpus, found)
         added = _append(con, name, window_ids, found, good)
         plan_imported(con, corpus)
         known = _speakers(con, corpus)
     size, dim = found.matrix.shape
     return VectorSummary(name, corpus, size, dim, added, int((~good).sum()), known)
+
+
+def _add_windows(con: Connection, corpus: str, found: Imported) -> np.ndarray:
+    """The ids are the source's, so corrections are lifted meanwhile: an excluded one is kept."""
+    sql = "select name, corrected_speaker from original_segments where corpus = ?"
+    corrected = dict(con.execute(sql, [corpus]).fetchall())
+    overlay.lift(con, corpus)
+    window_ids = whole.add_windows(con, segments_of(con, corpus, found, corrected))
+    if corrections := overlay.stored(con, corpus):
+        overlay.lay(con, corpus, corrections)
+        overlay.follow(con, corpus)
+    return np.array(window_ids)
 
 
 def _speakers(con: Connection, corpus: str) -> int:

@@ -29,7 +29,7 @@ select
     ) as id,
     nullif(speaker, segment) as speaker,
     session
-from windows
+from included_windows
 left join (select window_id, name from {WHOLE_WINDOWS}) using (window_id)
 semi join (from embeddings where model = $model) using (window_id)
 where coalesce(corpus = $corpus, true)

@@ -13,11 +13,24 @@ _output = click.option("-o", "--output", required=True, metavar="FILE", help="Th
 
 @click.group()
 def write() -> None:
-    """Write trials, scores or vectors for other tools.
+    """Write a manifest, trials, scores or vectors for other tools.
 
     \b
     evalstore write scores ecapa -o scores.txt
     """
+
+
+@write.command("manifest")
+@_output
+@click.option("--corpus", help="The corpus, if the store has several.")
+@with_store
+def write_manifest(store: Store, output: str, corpus: str | None) -> None:
+    """Write a corpus with its corrections as .csv or .parquet, which ingest reads back.
+
+    \b
+    evalstore write manifest -o corrected.csv
+    """
+    log.info("Wrote %s segments.", f"{store.write_manifest(output, corpus=corpus):,}")
 
 
 @write.command("trials")

@@ -1,4 +1,4 @@
-"""Writing trials, scores and vectors out for other tools."""
+"""Writing corpora, trials, scores and vectors out for other tools."""
 
 from pathlib import Path
 
@@ -9,6 +9,15 @@ from evalstore.verbs import Verbs
 
 
 class WriteVerbs(Verbs):
+    def write_manifest(self, output: File, *, corpus: str | None = None) -> int:
+        """Write a corpus with its corrections as CSV or Parquet. Returns its rows."""
+        from evalstore.etl.corpora.writing import stored_segments, write_manifest
+
+        protect_inputs(self.db, output)
+        with self.db.read() as con:
+            segments = stored_segments(con, corpus)
+        return write_manifest(Path(output).expanduser(), segments)
+
     def write_trials(
         self, name: str, output: File, *, format: str | None = None, enrolments: File | None = None
     ) -> int:

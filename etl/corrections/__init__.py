@@ -1,0 +1,1 @@
+"""Corrections, which lie over the source of a corpus and never change it."""
