@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from pathlib import Path
 
 from evalstore.analytics.settings import Settings
 from evalstore.errors import EvalstoreError
@@ -57,16 +58,9 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
     return run
 
 
-def newest_current(con: Connection) -> list[Row]:
-    """The newest current run of each protocol. Those that carry a verdict come first."""
-    return fetch(
-        con,
-        "select unnest(arg_max(struct_pack(run, settings, filled_in), created_at)), kind "
-        "from runs semi join current_runs using (run) "
-        "left join open_set_settings using (run) group by kind, protocol "
-        "order by kind = 'audit', bool_or(leave_one_out) is not true, "
-        "bool_or(held_out) is not true, min(created_at)",
-    )
+def main_current(con: Connection) -> list[Row]:
+    """The main current run of each protocol. Those that carry a verdict come first."""
+    return fetch(con, Path(__file__).with_name("main_runs.sql").read_text("utf-8"))
 
 
 def _choose_name(con: Connection, names: Iterable[str], made: Settings, inputs: list[Row]) -> str:

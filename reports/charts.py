@@ -30,8 +30,13 @@ The query gives a row per point, in drawing order. Thin or bin there, to hundred
 ``colour``, ``shade``
     Optional. A colour number from 1 keeps a series' colour the same between charts; 0 is ink and -1
     pale grey. A shade from 0 to 1 is a step on a ramp. Otherwise series are coloured in order.
+
+A chart of more than five series is dealt into panels of at most five, on the same axes. In a panel,
+each line is thinner than the one under it, so that lines which coincide all show.
 """
 
+import colorsys
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,6 +51,7 @@ Point = tuple[float, float]
 _COLOURS = "0072B2 D55E00 009E73 CC79A7 E69F00 56B4E9 882255 999933 332288 8C6D4F".split()  # noqa: SIM905
 _NEUTRALS = {0: "222B35", -1: "DDE1E6"}
 _RAMP = ((0xDC, 0xEE, 0xF8), (0x08, 0x51, 0x9C))
+_PER_PANEL = 5
 _SHAPES = ("circle", "square", "triangle", "diamond")
 
 
@@ -58,6 +64,7 @@ class Layer:
     colour: str
     shape: str
     opacity: float = 1
+    width: float = 1.2  # Of a line, in points.
     paths: list[list[Point]] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
 
@@ -74,6 +81,10 @@ class Panel:
     layers: list[Layer]
 
     @property
+    def legend(self) -> list[Layer]:
+        return _legend(self.layers)
+
+    @property
     def rows(self) -> float:
         """The lines of text that a panel with names down its side is high."""
         return max(3, len(self.y.names), 0.55 * sum(len(layer.points) for layer in self.layers))
@@ -85,6 +96,7 @@ class Drawing:
     panels: list[Panel]
     legend: list[Layer]
     wide: bool
+    dealt: bool  # Whether each panel has series of its own.
 
     @property
     def across(self) -> int:
@@ -99,46 +111,73 @@ def lay_out(plot: Mapping[str, Any], rows: Sequence[Row], wording: Wording) -> D
         pattern = plot.get(key)
         return wording.say(pattern, row) if pattern and wording.has(pattern, row) else None
 
-    groups: dict[str | None, dict[tuple[str | None, str], list[Row]]] = {}
-    numbers: dict[str | None, int] = {None: 0}
-    for row in rows:
-        series = name("series", row)
-        numbers.setdefault(series, len(numbers))
-        marks = groups.setdefault(name("panel", row), {})
-        marks.setdefault((series, row.get("mark", "line")), []).append(row)
+    names, titles = ([name(key, row) for row in rows] for key in ("series", "panel"))
+    named = [series for series in dict.fromkeys(names) if series]
+    numbers = {None: 0} | {series: number for number, series in enumerate(named, 1)}
+    # Boxes lie side by side, and a series that is a row's name has that row to itself.
+    apart = any(row.get("mark") == "box" for row in rows) or all(
+        row.get("y") == series for row, series in zip(rows, names, strict=True) if series
+    )
+    hands = 1 if apart else math.ceil(len(named) / _PER_PANEL)
+
+    groups: dict[tuple[str | None, int], dict[tuple[str | None, str], list[Row]]] = {}
+    by_title: dict[str | None, list[Row]] = {}
+    for row, series, title in zip(rows, names, titles, strict=True):
+        by_title.setdefault(title, []).append(row)
+        # A row of no series, such as a target's line, is in every panel.
+        for hand in [(numbers[series] - 1) * hands // len(named)] if series else range(hands):
+            marks = groups.setdefault((title, hand), {})
+            marks.setdefault((series, row.get("mark", "line")), []).append(row)
 
     panels = []
-    for title, marks in groups.items():
-        seen = [row for group in marks.values() for row in group] if plot.get("free") else rows
+    for (title, _), marks in groups.items():
+        seen = by_title[title] if plot.get("free") else rows
         # Intervals lie along y, unless that is a list of names.
         sideways = plot["y"].get("scale") == "category"
         x = make_axis("x", plot["x"], seen, wording, intervals=sideways)
         y = make_axis("y", plot["y"], seen, wording, intervals=not sideways)
         dodged = [series for series, mark in marks if mark == "point"]
+        lines = list(dict.fromkeys(s for s, mark in marks if mark in ("line", "dashed")))
         layers = []
         for (series, mark), group in marks.items():
             layer = _styled(series, mark, group[0], numbers[series])
             place = dodged.index(series) - (len(dodged) - 1) / 2 if series in dodged else 0
             _place(layer, group, x, y, place * min(0.18, 0.6 / max(1, len(dodged))))
+            if mark in ("line", "dashed"):
+                layer.width += 0.9 * lines[::-1].index(series)
             # Boxes that are neither rows nor steps of a ramp may overlap, as histograms do.
             if mark == "box" and not sideways and "shade" not in group[0]:
                 layer.opacity = 0.65
             layers.append(layer)
+        # Bands go under all lines, and thick lines under thin ones.
+        layers.sort(key=lambda layer: (layer.mark not in ("band", "box"), -layer.width))
         panels.append(Panel(title, x, y, layers))
 
-    legend: dict[str, Layer] = {}
-    for layer in (layer for panel in panels for layer in panel.layers):
-        if layer.series and (layer.series not in legend or layer.mark == "point"):
-            legend[layer.series] = layer
-    return Drawing(
-        wording.say(plot.get("title", "")), panels, list(legend.values()), bool(plot.get("wide"))
-    )
+    legend = _legend([layer for panel in panels for layer in panel.layers])
+    heading = wording.say(plot.get("title", ""))
+    return Drawing(heading, panels, legend, bool(plot.get("wide")), dealt=hands > 1)
+
+
+def _legend(layers: Sequence[Layer]) -> list[Layer]:
+    keys: dict[str, Layer] = {}
+    for layer in layers:
+        if layer.series and (layer.series not in keys or layer.mark == "point"):
+            keys[layer.series] = layer
+    return list(keys.values())
+
+
+def _colour(number: int) -> str:
+    """Past the palette, hues step by the golden angle: none repeats, and neighbours differ most."""
+    if number <= len(_COLOURS):
+        return _NEUTRALS.get(number) or _COLOURS[number - 1]
+    parts = colorsys.hls_to_rgb(number * 0.381966 % 1, (0.3, 0.42, 0.54)[number % 3], 0.7)
+    return "".join(f"{round(255 * part):02X}" for part in parts)
 
 
 def _styled(series: str | None, mark: str, row: Row, number: int) -> Layer:
     if row.get("colour") is not None:
         number = row["colour"]
-    colour = _NEUTRALS.get(number) or _COLOURS[(number - 1) % len(_COLOURS)]
+    colour = _colour(number)
     if row.get("shade") is not None:
         steps = (a + (b - a) * float(row["shade"]) for a, b in zip(*_RAMP, strict=True))
         colour = "".join(f"{round(step):02X}" for step in steps)

@@ -5,7 +5,7 @@ Nothing here is markup, so each format can escape all of it without knowing what
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from evalstore.analytics import udfs
@@ -95,6 +95,7 @@ class Document:
         self._run = ""
         self.notices: dict[str, str] = {}  # For each run that is out of date, what says so.
         self.corrections: dict[str, Row] = {}  # For each run that has any: counts, and a text.
+        self.verdicts: dict[str, Row] = {}  # For each run that has one: its fields.
         self._results: dict[str, list[Row]] = {}
 
     def begin_run(self, run: str) -> None:
@@ -124,6 +125,10 @@ class Document:
                 self.also("Leaving out hard clips makes any model look better.")
             self.corrections[self._run] = counts | {"text": vars(self.blocks[-1])["text"]}
 
+    def verdict(self, row: Row, **values: object) -> None:
+        """Record the run's verdict for programs to read."""
+        self.verdicts[self._run] = {**row, **values}
+
     def query(self, sql: str) -> list[Row]:
         """The rows of any query, in which ``$run`` stands for the current run."""
         return self._result("query", sql).rows
@@ -152,12 +157,13 @@ class Document:
         self._add("item", text, rows, values)
 
     def also(self, text: str, *rows: Row, **values: object) -> None:
-        """Add a sentence to the text before it."""
-        last = self.blocks.pop()
-        assert isinstance(last, Text)
-        self.blocks.append(
-            Text(last.kind, f"{last.text} {self._wording.say(text, *rows, **values)}")
-        )
+        """Add a sentence to the text before it, or to the caption of the table before it."""
+        last, more = self.blocks.pop(), self._wording.say(text, *rows, **values)
+        if isinstance(last, Table):
+            self.blocks.append(replace(last, caption=f"{last.caption} {more}"))
+        else:
+            assert isinstance(last, Text)
+            self.blocks.append(Text(last.kind, f"{last.text} {more}"))
 
     def table(
         self, name: str, caption: str, columns: Mapping[str, str], *rows: Row, **values: object

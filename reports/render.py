@@ -1,12 +1,15 @@
 """From runs to a finished report: the content templates, then the template of a format."""
 
+from __future__ import annotations
+
 import json
 import shutil
 import textwrap
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import jinja2
@@ -19,8 +22,12 @@ from evalstore.etl.outputs.escaping import plain
 from evalstore.progress import log
 from evalstore.reports import escaping, unrounded
 from evalstore.reports.document import Block, Document, Table, Text
+from evalstore.reports.report import Report
 from evalstore.reports.wording import Wording
 from evalstore.schema.connections import Connection
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -32,7 +39,9 @@ _ESCAPES: dict[str, Callable[[str], str]] = {
     "json": lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
 }
 _PROSE = ("text", "markdown", "html")
+_BRIEF_ROWS = 5
 _WRITERS = (
+    "verdict",
     "begin_run",
     "query",
     "rows",
@@ -59,26 +68,28 @@ def render(
     *,
     template: Path | None = None,
     table: str | None = None,
+    others: Sequence[str] = (),
+    brief: bool = False,
 ) -> str:
-    """The report on some runs. ``table`` keeps the tables of that name alone."""
+    """The report on some runs, which names the ``others``.
+
+    ``table`` keeps the tables of that name alone. ``brief`` keeps the verdict and a few rows.
+    """
     document = Document(con, wording, charts=format in ("html", "latex") and table is None)
-    context = _context(document, wording) | {
-        "runs": list(runs),
-        "brief": format == "text" and table is None and template is None,
-    }
-    _environment(str).get_template("report.j2").render(context)
-    document.begin_run(runs[0])
+    context = _write(document, wording, runs, others, brief=brief)
     notices = document.notices
     for notice in notices.values():
         log.warning("%s", notice)
     blocks, corrections = list(document.blocks), document.corrections
     cautions = [*notices.values(), *(each["text"] for each in corrections.values())]
+    if brief:
+        blocks = [_shortened(block, wording) for block in blocks]
     if table:
         blocks = [*(Text("warning", text) for text in cautions), *_only(blocks, table)]
 
     tables = [block for block in blocks if isinstance(block, Table)]
     context |= {"blocks": blocks, "tables": tables, "out_of_date": notices}
-    context["corrections"] = corrections
+    context |= {"corrections": corrections, "verdicts": document.verdicts}
     environment = _latex_environment() if format == "latex" else _environment(_ESCAPES[format])
     if format == "html" and any(block.kind == "chart" for block in blocks):
         from evalstore.reports.svg import Plotter
@@ -90,13 +101,22 @@ def render(
         untold = map(_ESCAPES[format], cautions) if format in _PROSE else ()
         return text + "".join(f"\n{line}\n" for line in untold if line not in text)
     if format == "csv":
-        return unrounded.csv(con, tables, notices, corrections)
+        return unrounded.csv(con, tables, document)
     if format == "json":
-        return unrounded.report_json(runs, blocks, notices, corrections)
+        return unrounded.report_json(runs, others, blocks, document)
     return environment.get_template(f"formats/{format}.j2").render(context, part=table is not None)
 
 
-def render_needs(con: Connection, run: str | None, *, far: float, gap: float) -> str:
+def arrow_tables(con: Connection, runs: Sequence[str], table: str | None) -> dict[str, pa.Table]:
+    """The tables of the whole report, or those of one name."""
+    wording = Wording("en")
+    document = Document(con, wording, charts=False)
+    _write(document, wording, runs, (), brief=False)
+    blocks = _only(document.blocks, table) if table else document.blocks
+    return unrounded.arrow(con, [block for block in blocks if isinstance(block, Table)], document)
+
+
+def render_needs(con: Connection, run: str | None, *, far: float, gap: float) -> Report:
     """The tables on how many speakers it takes, for the terminal."""
     wording = Wording("en")
     document = Document(con, wording, charts=False)
@@ -109,7 +129,33 @@ def render_needs(con: Connection, run: str | None, *, far: float, gap: float) ->
     environment.get_template("open-set/needs.j2").render(
         _context(document, wording), run=facts[0] if facts else None, far=far, gap=gap
     )
-    return environment.get_template("formats/text.j2").render(blocks=document.blocks)
+    blocks = document.blocks
+    tables = unrounded.arrow(con, [block for block in blocks if isinstance(block, Table)], document)
+    page = _environment(_ESCAPES["html"]).get_template("formats/html.j2")
+    return Report(
+        environment.get_template("formats/text.j2").render(blocks=blocks),
+        lambda: page.render(
+            blocks=blocks, runs=[run], say=wording.say, language=wording.language, part=True
+        ),
+        lambda: tables,
+    )
+
+
+def _write(
+    document: Document, wording: Wording, runs: Sequence[str], others: Sequence[str], *, brief: bool
+) -> dict[str, Any]:
+    """Fill the document, and give the names that templates may use."""
+    context = _context(document, wording) | {"runs": list(runs), "others": others, "brief": brief}
+    _environment(str).get_template("report.j2").render(context)
+    document.begin_run(runs[0])
+    return context
+
+
+def _shortened(block: Block, wording: Wording) -> Block:
+    if not isinstance(block, Table) or len(block.cells) <= _BRIEF_ROWS + 1:
+        return block
+    note = wording.say("The first {n} of {rows:n} rows.", n=_BRIEF_ROWS, rows=len(block.cells))
+    return replace(block, caption=f"{block.caption} {note}", cells=block.cells[:_BRIEF_ROWS])
 
 
 def _context(document: Document, wording: Wording) -> dict[str, Any]:

@@ -102,8 +102,8 @@ def _draw(axes: Axes, layer: Layer) -> None:
             Path(points, codes),
             color=colour,
             fill=filled,
-            linewidth=0 if filled else 1 if rule else 1.5,
-            linestyle=(0, (4, 2.5)) if layer.dashed else "-",
+            linewidth=0 if filled else 1 if rule else layer.width,
+            linestyle=(0, (6 / layer.width, 4 / layer.width)) if layer.dashed else "-",
             alpha=layer.opacity,
             joinstyle="round",
         )

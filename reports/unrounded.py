@@ -1,29 +1,49 @@
 """A report's figures for other programs: unrounded, with rates as fractions."""
 
+from __future__ import annotations
+
 import io
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
+from typing import TYPE_CHECKING
+
+import duckdb
 
 from evalstore.etl.outputs import grids
-from evalstore.reports.document import Block, Table, Text
+from evalstore.reports.document import Block, Document, Table, Text
 from evalstore.schema.connections import Connection, literal
 from evalstore.schema.relations import unqualified
-from evalstore.schema.rows import Row
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
-def csv(
-    con: Connection,
-    tables: Sequence[Table],
-    notices: Mapping[str, str],
-    corrections: Mapping[str, Row],
-) -> str:
+def csv(con: Connection, tables: Sequence[Table], document: Document) -> str:
     """A CSV file holds one table: each run's results, or its first table where it has none."""
     main: dict[str, str] = {}
     for table in tables:
         if table.result.run not in main or table.name == "results":
             main[table.result.run] = table.name
+    out = io.StringIO()
+    kept = [table for table in tables if table.name == main[table.result.run]]
+    grids.write(_stacked(con, kept, document), "csv", out)
+    return out.getvalue()
+
+
+def arrow(con: Connection, tables: Sequence[Table], document: Document) -> dict[str, pa.Table]:
+    """The tables by name, each with the columns that its CSV file has."""
+    return {
+        name: _stacked(con, [t for t in tables if t.name == name], document).to_arrow_table()
+        for name in dict.fromkeys(table.name for table in tables)
+    }
+
+
+def _stacked(
+    con: Connection, tables: Sequence[Table], document: Document
+) -> duckdb.DuckDBPyRelation:
+    notices, corrections = document.notices, document.corrections
     parts = [
         f"select {literal(table.result.run)} as run, columns(lambda c: c <> 'run') "
         + (
@@ -38,25 +58,19 @@ def csv(
         )
         + f"from (\n{unqualified(table.result.sql)}\n)"
         for table in tables
-        if table.name == main[table.result.run]
     ]
-    out = io.StringIO()
-    grids.write(
-        con.sql("\nunion all by name\n".join(parts) or "select '' as run limit 0"), "csv", out
-    )
-    return out.getvalue()
+    return con.sql("\nunion all by name\n".join(parts) or "select '' as run limit 0")
 
 
 def report_json(
-    runs: Sequence[str],
-    blocks: Sequence[Block],
-    notices: Mapping[str, str],
-    corrections: Mapping[str, Row],
+    runs: Sequence[str], others: Sequence[str], blocks: Sequence[Block], document: Document
 ) -> str:
     report = {
         "runs": list(runs),
-        "out_of_date": dict(notices),
-        "corrections": dict(corrections),
+        "other_runs": list(others),
+        "verdicts": {run: document.verdicts.get(run) for run in runs},
+        "out_of_date": document.notices,
+        "corrections": document.corrections,
         "text": [block.text for block in blocks if isinstance(block, Text)],
         "tables": [
             vars(block.result) | {"name": block.name, "caption": block.caption}

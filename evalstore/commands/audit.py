@@ -24,4 +24,4 @@ def audit(store: Store, models: tuple[str, ...], **options: Any) -> None:
     evalstore audit
     evalstore audit ecapa
     """
-    click.echo(store.report(store.audit(*models, **options)), nl=False)
+    click.echo(store.report(store.audit(*models, **options), full=True), nl=False)

@@ -20,12 +20,13 @@ from evalstore.store import Store
     type=click.Choice(list(dict.fromkeys(EXTENSIONS.values()))),
     help="Default: by the file's extension, else text.",
 )
+@click.option("--full", is_flag=True, help="Print every table and run, as a file has them.")
 @click.option("--language", default="en", show_default=True, help="en or ko.")
 @click.option("--table", metavar="NAME", help="One table alone, such as results or slices.")
 @click.option("--template", metavar="FILE", help="Your own Jinja template.")
 @with_store
 def report(store: Store, runs: tuple[str, ...], output: str | None, **options: Any) -> None:
-    """The verdict, then the tables. Makes the default run if none is current.
+    """The verdict, and the tables on request. Makes the default run if none is current.
 
     \b
     evalstore report

@@ -12,6 +12,7 @@ from evalstore.analytics.settings import REQUIRED
 from evalstore.errors import EvalstoreError
 from evalstore.etl.names import check_name
 from evalstore.options import SEED, Names, at_least, listed, parse_rate
+from evalstore.reports.report import Report
 from evalstore.schema import names
 from evalstore.schema.connections import memory_connection
 from evalstore.verbs import Verbs
@@ -78,7 +79,7 @@ class EvaluateVerbs(Verbs):
 
     def power(
         self, run: str | None = None, *, far: float | str = 0.01, gap: float | str = 0.02
-    ) -> str:
+    ) -> Report:
         """How many speakers it takes to promise a FAR and, given a run, to detect a gap in DIR.
 
         The gap depends on how much speakers vary between models, which the run has measured.

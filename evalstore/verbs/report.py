@@ -1,12 +1,19 @@
 """Reports on runs."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalstore.errors import EvalstoreError
 from evalstore.options import File, listed
 from evalstore.reports.formats import choose_format
+from evalstore.reports.report import Report
 from evalstore.schema.names import require
 from evalstore.verbs import Verbs
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 class ReportVerbs(Verbs):
@@ -18,15 +25,17 @@ class ReportVerbs(Verbs):
         language: str = "en",
         template: File | None = None,
         table: str | None = None,
-    ) -> str:
+        full: bool = False,
+    ) -> Report:
         """The report on the named runs, which is also written to ``output`` if that is given.
 
-        With no names it covers the newest current run of each protocol, after evaluating data that
-        none has. The format follows the extension of the output, else of the template,
-        else it is text.
+        With no names it covers the main current run of each protocol, after evaluating data that
+        none has. The format follows the extension of the output, else of the template, else it is
+        text. Text that goes to no file is the verdict in brief, and with no names that of the first
+        run alone, unless ``full`` is true.
         """
         from evalstore.etl.outputs.files import protect_inputs, replacing
-        from evalstore.reports.render import render
+        from evalstore.reports.render import arrow_tables, render
         from evalstore.reports.wording import Wording
         from evalstore.workflows.reporting import runs_to_report
 
@@ -39,11 +48,30 @@ class ReportVerbs(Verbs):
             )
         format, wording = choose_format(format, output, own), Wording(language)
         protect_inputs(self.db, output)
-        names = listed(runs) or runs_to_report(self.db)
+        brief = format == "text" and not (full or output or table or own)
+        named = listed(runs)
+        names, others = (named, []) if named else runs_to_report(self.db)
+        shown, unshown = (names[:1], names[1:] + others) if brief and not named else (names, others)
         with self.db.read() as con:
             require(con, "run", names)
-            text = render(con, names, format, wording, template=own, table=table)
+            text = render(
+                con, shown, format, wording, template=own, table=table, others=unshown, brief=brief
+            )
         if output is not None:
             with replacing(Path(output)) as out:
                 out.write(text)
-        return text
+
+        def page() -> str:
+            if format == "html":
+                return text
+            with self.db.read() as con:
+                require(con, "run", names)
+                return render(con, names, "html", wording, table=table, others=others)
+
+        def tables() -> dict[str, pa.Table]:
+            with self.db.read() as con:
+                require(con, "run", names)
+                return arrow_tables(con, names, table)
+
+        is_prose = format in ("text", "markdown") and own is None
+        return Report(text, page if is_prose or format == "html" else None, tables)

@@ -11,10 +11,13 @@ from evalstore.schema.names import known
 from evalstore.schema.rows import Row, column
 
 
-def runs_to_report(db: Database) -> list[str]:
-    """The newest current run of each protocol, once data that has none has been evaluated."""
+def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
+    """The main current run of each protocol, and the other current runs from the newest back.
+
+    Data that has no current run is evaluated first.
+    """
     with db.read() as con:
-        current = runs.newest_current(con)
+        current = runs.main_current(con)
         grown = {row["run"]: again for row in current if (again := _to_repeat(con, row))}
         lists = _lists_without_a_run(con)
         [planned] = column(con, "select exists (from plans)")
@@ -45,10 +48,14 @@ def runs_to_report(db: Database) -> list[str]:
             log.info("Made %s with the settings of %s, to take in newer data.", now, before)
     if made:
         log.info("Made with the default settings, as no run was current: %s.", ", ".join(made))
-    if made or any(repeated):
-        with db.read() as con:
-            current = runs.newest_current(con)
-    return [row["run"] for row in current] or made
+    with db.read() as con:
+        if made or any(repeated):
+            current = runs.main_current(con)
+        main = [row["run"] for row in current] or made
+        every = column(
+            con, "select run from runs semi join current_runs using (run) order by created_at desc"
+        )
+    return main, [run for run in every if run not in main]
 
 
 def _to_repeat(con: Connection, run: Row) -> Settings | None:

@@ -6,5 +6,5 @@ from (from comparisons where metric = 'mean_dir') as m
 join (from comparisons where metric = 'dir') as d using (run, model, baseline, seconds, n_enroll, rule, test)
 join run_systems as one on (one.run, one.system) = (m.run, m.model)
 join run_systems as other on (other.run, other.system) = (m.run, m.baseline)
-where m.run = $run and rule = 'combined' and n_enroll >= $least_enroll
+where m.run = $run and rule = 'combined'
 order by seconds, n_enroll, one.backend is not null, one.position, one.label

@@ -6,7 +6,6 @@ select
 from error_sources as e
 join run_models as m using (run, model)
 where run = $run and seconds = $seconds and kind <> 'look-alike' and e.position <= 3
-    and $only in ('', label)
 order by
     m.position, list_position(['accepted', 'matched', 'missed', 'misnamed'], kind),
     e.other_speaker is not null, e.position

@@ -6,6 +6,5 @@ select
 from run_breakdowns
 join run_systems using (run, system)
 where run = $run and breakdown = 'fairness' and rule = 'combined' and seconds = $seconds
-    and $only in ('', label)
 group by position, label, dimension
 order by position, label, dimension

@@ -11,5 +11,4 @@ select
 from (from points where not promised) as p
 left join (from points where promised) as q using (run, model, gallery_size, target_far)
 join (select run, system as model, label, position from run_systems) using (run, model)
-where $only in ('', label)
 order by position, label, target_far

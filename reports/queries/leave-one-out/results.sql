@@ -8,5 +8,5 @@ from open_set_summary as s
 join operating_points using (run, model, seconds, n_enroll, rule, gallery_size)
 semi join open_set_settings using (run, target_far)
 join (select run, system as model, label, position from run_systems) using (run, model)
-where run = $run and rule = $rule and not promised and n_enroll >= $least_enroll
+where run = $run and rule = $rule and not promised
 order by seconds, n_enroll, position, label

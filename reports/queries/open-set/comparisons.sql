@@ -7,5 +7,5 @@ from (from comparisons where metric = 'dir' and test = 'study') as d
 left join (from comparisons where metric = 'far' and test = 'study') as f
     using (run, model, baseline, seconds, n_enroll, rule)
 join run_models using (run, model)
-where run = $run and n_enroll >= $least_enroll
+where run = $run
 order by seconds, n_enroll, rule, position

@@ -8,6 +8,7 @@ with ranked as (
 
 select
     system, eer, eer_low, eer_high, min_dcf,
+    far_threshold as threshold, target_far, frr, frr_low, frr_high,
     c.p_holm is not null as compared,
     coalesce(c.p_holm >= 0.05, true) as leads,
     100 * c.high as gap_points

@@ -50,9 +50,4 @@ select
     min(x) as x, max(x_end) as x_end, min(y) as y, max(y_end) as y_end
 from cells
 group by tenth, margin
-union all by name
-select 'chosen' as series, 'star' as mark, 2 as colour, threshold as x, margin as y
-from run_rules
-where run = $run and model = $model and seconds = $seconds and n_enroll = $n_enroll and split = 0
-    and rule = 'grid'
-order by mark, shade nulls first, y
+order by shade nulls first, y
