@@ -68,3 +68,13 @@ def hostile(folder):
     store.evaluate_open_set(protocol="pilot", known=23, models=HOSTILE[0])
     store.evaluate_open_set(enroll=4, far=0.05, baseline=HOSTILE[1])
     return store
+
+
+@cache
+def thirty_models(folder):
+    """The default run of thirty models, of which the last five are near chance."""
+    store = Store(folder / "thirty.duckdb")
+    models = {f"model-{n:02}": 0.9 + n / 25 if n < 25 else 50 + n for n in range(30)}
+    generated.fill(store, 24, models, languages=("en", "ko"))
+    store.evaluate_open_set(enroll=4, far=0.05)
+    return store

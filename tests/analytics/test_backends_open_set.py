@@ -65,7 +65,7 @@ def test_open_set_scores_are_the_back_ends(common, name):
             pairs.append((scores, gallery == number[row]))
     [eer] = common.sql(f"select eer from pair_curves where run = '{name}'")["eer"].to_pylist()
     assert eer == pytest.approx(Scores(*map(np.concatenate, zip(*pairs, strict=True))).roc.eer())
-    text = " ".join(common.report(name).split())
+    text = " ".join(common.report(name, full=True).split())
     assert f"Thresholds are {name} scores" in text
     assert "nearly the same vector" not in text
 

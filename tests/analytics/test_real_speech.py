@@ -24,7 +24,7 @@ def speech(shared_data, tmp_path_factory):
     store = Store(folder / "speech.duckdb")
     store.ingest(shared_data / "speech" / "manifest.csv")
     store.embed("mfcc", "ge2e", checkpoints.campplus_onnx(folder), seconds=2, costs="never")
-    assert "campplus leads alone" in store.report()
+    assert "campplus leads alone" in store.report(full=True)
     store.evaluate_open_set(protocol="holdout")
     return store
 

@@ -48,7 +48,7 @@ def test_the_published_voxceleb_figures(store, cli, shared_data):
     found = results(store, "veri_test")
     assert [round(100 * row["eer"], 4) for row in found.values()] == [15.6045, 7.9374, 5.6522]
     assert [round(row["min_dcf"], 4) for row in found.values()] == [0.7417, 0.5770, 0.4888]
-    text = " ".join(store.report("veri_test").split())
+    text = " ".join(store.report("veri_test", full=True).split())
     assert "plda has an EER of 5.65%" in text
     assert "Every other system has a significantly higher EER" in text
     assert "gender f plda 5,512 1,524" in text
@@ -116,7 +116,7 @@ def test_a_slices_interval_is_a_bootstrap_of_its_speakers(common):
 @pytest.mark.parametrize("format", ["text", "markdown", "html", "latex", "json"])
 def test_a_figure_carries_its_recipe_its_prior_and_the_hash_of_its_trials(common, format):
     [digest] = common.sql("from trial_lists where trial_list = 'test'")["trials_sha256"].to_pylist()
-    text = " ".join(common.report("all", format=format).split())
+    text = " ".join(common.report("all", format=format, full=True).split())
     for fact in (digest[:12], "prior of 0.01", "AS-norm against the top 10"):
         assert fact in text
 
@@ -152,7 +152,7 @@ def test_fusion_on_a_development_list_drops_shared_speakers(common):
 
 @pytest.mark.parametrize("format", ["text", "markdown", "html", "latex", "csv", "json"])
 def test_every_report_format(common, format):
-    text = common.report("all", format=format)
+    text = common.report("all", format=format, full=True)
     assert "good+as-norm" in text
     if format == "json":
         tables = {table["name"]: table["rows"] for table in json.loads(text)["tables"]}

@@ -36,7 +36,7 @@ def test_a_list_is_embedded_whole_with_no_padding_effect(store, cli, tmp_path):
     assert stored(store) == stored(alone)
     assert stored(store)["seconds"] == [0.7, 2.3, 1.1, 1.1]
     assert store.embed("mfcc", trials="list", costs="never")["embedded"].to_pylist() == [0]
-    assert "run list" in store.report()
+    assert "run list" in store.report(full=True)
     assert len(store.sql("from trial_scores where system = 'mfcc' and score is not null")) == 3
 
     (tmp_path / "other").write_text(TRIALS.replace("b-y-1", "b-z-1"))

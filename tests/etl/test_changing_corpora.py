@@ -37,7 +37,7 @@ def test_counts_shrink_until_six_speakers_fit(store, tmp_path):
     assert "ltas is only a baseline" in text
     counts = "select count(*) from run_windows group by role, speaker order by role, speaker"
     assert column(store, counts) == [2] * 6 + [2, 4, 5, 6, 6, 6]
-    text = " ".join(store.report(store.evaluate_open_set(protocol="holdout")).split())
+    text = " ".join(store.report(store.evaluate_open_set(protocol="holdout"), full=True).split())
     assert "were cut to 2 and 2" in text
 
 
@@ -47,7 +47,7 @@ def test_whole_segments_do_not_cut_the_default_run_down(store, tmp_path):
     store.evaluate_open_set()
     assert column(store, "select count(*) from run_windows") == [6 * 14]
     text = " ".join(store.report(store.evaluate_open_set(seconds="whole")).split())
-    assert "probes of whole segments" in text
+    assert "probes (clips to identify) of whole segments" in text
 
 
 def test_results_are_sliced_by_source_rate(store, tmp_path):

@@ -178,13 +178,13 @@ def test_an_anonymized_copy_reports_and_evaluates(anonymous, report, store):
 
 def test_chosen_runs_come_with_what_they_rest_on_and_nothing_else(rich, tmp_path):
     one = Store(rich.export(tmp_path / "one.duckdb", run="not-Quillon"))
-    assert one.report() == rich.report("not-Quillon")
+    assert one.report(full=True) == rich.report("not-Quillon", full=True)
     filled = {table for table, rows in dump(one.path).items() if rows}
     assert not filled & {"turns", "trial_pairs", "enrolments", "verification_results"}
     assert column(one, "select distinct model from embeddings") == ["mfcc"]
     assert b"bands" not in one.path.read_bytes()
     two = Store(rich.export(tmp_path / "two.duckdb", run=["turns", "verify"]))
-    assert two.report("turns", "verify") == rich.report("turns", "verify")
+    assert two.report("turns", "verify", full=True) == rich.report("turns", "verify", full=True)
 
 
 def test_parquet_holds_every_table(rich, tmp_path):

@@ -467,6 +467,7 @@ WRITE = [
         Case(f"report leave-one-out -o out.{end}", text, f"<out.{end}")
         for end, text in FORMATS.values()
     ),
+    Case("report leave-one-out --full", "\nMethod\n"),
     Case("report leave-one-out --language ko", "결론"),
     Case(
         "report leave-one-out --table models --format csv",

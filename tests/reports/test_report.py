@@ -13,7 +13,7 @@ from evalstore.reports.wording import FORMATS
 
 
 def said(store, *runs):
-    return " ".join(store.report(*runs).split())
+    return " ".join(store.report(*runs, full=True).split())
 
 
 def held_out(store):
@@ -26,12 +26,14 @@ def test_the_verdict_comes_first_and_gives_the_stored_figures(store):
     [row] = store.sql(
         "from open_set_summary where model = 'good' and n_enroll = 4 and rule = 'strict'"
     ).to_pylist()
-    verdict = text[: text.index("Results")]
-    assert "good leads alone" in verdict
+    verdict = text[: text.index("Other operating points")]
+    assert "Every other contender is shown to be worse" in verdict
+    assert "good leads alone" in text
     printed = float(re.search(r"at least (0\.\d{6})", verdict)[1])
     assert 0 <= printed - row["threshold"] < 1e-6
-    for figure in ("dir", "far", "far_high", "far_speaker_high"):
+    for figure in ("dir", "dir_low", "dir_high", "far_speaker_high"):
         assert f"{100 * row[figure]:.1f}%" in verdict
+    assert f"accepted {row['far']:.2%} of the probes" in verdict
     assert "takes 368 unknown test speakers" in store.report(format="markdown")
     assert "cannot promise" in verdict
 
@@ -134,7 +136,7 @@ def test_a_best_model_with_no_unknown_probe_left_still_gets_a_report(store):
     matrix[np.array([roles[s] == ("test", False) for s in windows["speaker"]])] = 0
     generated.add_model(store, "model", windows, matrix)
     run = store.evaluate_open_set(splits=1)
-    assert "its FAR could not be measured" in said(store, run)
+    assert "FAR) could not be measured" in said(store, run)
     assert "too few for that" in store.report(run, format="html")
 
 
@@ -150,7 +152,7 @@ def test_a_run_on_provisional_labels_says_so_after_they_are_confirmed(store):
 def test_a_filter_stands_in_the_verdict_and_one_that_matches_nothing_says_so(store):
     generated.fill(store, 12, {"model": 1})
     text = said(store, store.evaluate_open_set(where="speaker > 's0002'", splits=1))
-    assert text.index("speaker > 's0002'") < text.index("The rule to deploy")
+    assert text.index("speaker > 's0002'") < text.index("The rule to configure")
     with pytest.raises(EvalstoreError, match="no segment meets it"):
         store.evaluate_open_set(where="language = 'english'")
 

@@ -109,7 +109,7 @@ def test_names_are_no_formulas_in_csv(hostile):
 
 
 def test_names_are_unchanged_in_json_and_text(hostile):
-    report, text = json.loads(hostile.report(format="json")), hostile.report()
+    report, text = json.loads(hostile.report(format="json")), hostile.report(full=True)
 
     assert report["runs"] == ["leave-one-out", RUN, "pilot"]
     names = {row.get("speaker") for table in report["tables"] for row in table["rows"]}

@@ -86,8 +86,7 @@ def test_all_protocols_open_offline_and_fit_a_desktop_a_phone_and_paper(protocol
     assert page.locator("h1").all_inner_texts() == [
         f"Open-set identification: run {run}" for run in CHARTS
     ]
-    sections = ["Verdict", "Charts", "Results", "Limits", "Method"]
-    assert page.locator("h2").all_inner_texts() == len(CHARTS) * sections
+    assert page.locator("h1 + h2").all_inner_texts() == len(CHARTS) * ["Verdict"]
     policy = page.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")
     assert policy.startswith("default-src 'none'; style-src 'unsafe-inline'; img-src data:;")
     assert page.locator("figure").count() == sum(map(len, CHARTS.values()))
@@ -140,6 +139,55 @@ def test_names_on_an_axis_stay_text(browser):
     assert {*names, "1:30"} <= set(page.locator("text").all_text_contents())
 
 
+CUT = """all => all.filter(e => e.scrollWidth > e.clientWidth + 1
+    || e.getBoundingClientRect().right > document.documentElement.clientWidth).length"""
+BRIGHTNESS = """e => ['color', 'backgroundColor'].map(
+    key => getComputedStyle(e)[key].match(/\\d+/g).slice(0, 3).reduce((a, b) => a + +b, 0) / 765)"""
+
+
+@pytest.mark.slow
+def test_thirty_models_are_readable_on_a_desktop_a_phone_paper_and_in_the_dark(
+    visit, tmp_path_factory
+):
+    page = visit(report_support.thirty_models(tmp_path_factory.getbasetemp()))
+    page.eval_on_selector_all("details.rows", "all => all.forEach(e => e.open = true)")
+
+    for media, width in [("screen", 1280), ("screen", 1000), ("screen", 390), ("print", 688)]:
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        verdict = page.locator("main > ul").first.bounding_box()
+        assert verdict["y"] + verdict["height"] < 800, width
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.eval_on_selector_all(".scroll", CUT) == 0, width
+
+    for media, dark in [("screen", True), ("print", False)]:
+        page.emulate_media(media=media, color_scheme="dark")
+        ink, paper = page.eval_on_selector("body", BRIGHTNESS)
+        assert (ink - paper if dark else paper - ink) > 0.7
+        assert page.eval_on_selector("svg", "e => getComputedStyle(e).filter != 'none'") == dark
+
+    legends = page.eval_on_selector_all(
+        "[data-chart$='/det'] .legend",
+        "all => all.map(e => [...e.querySelectorAll('i')].map(key => key.style.color))",
+    )
+    assert [len(legend) for legend in legends] == 6 * [5]
+    assert len({colour for legend in legends for colour in legend}) == 30
+
+
+def test_lines_that_coincide_all_show_and_each_panel_keeps_the_target():
+    rows = [{"model": f"m{n}", "x": x, "y": 1} for n in range(12) for x in (0, 1)]
+    rows.append({"model": None, "mark": "vertical", "x": 0.5})
+
+    drawing = lay_out({"x": {}, "y": {}, "series": "{model}"}, rows, Wording("en"))
+
+    assert len({key.colour for key in drawing.legend}) == 12
+    assert len(drawing.panels) == 3
+    for panel in drawing.panels:
+        *lines, target = panel.layers
+        assert (len(lines), target.mark) == (4, "vertical")
+        assert all(under.width - over.width > 0.8 for under, over in pairwise(lines))
+
+
 def test_each_protocol_gets_the_charts_that_apply(charts):
     assert {run: set(found) for run, found in charts.items()} == CHARTS
 
@@ -190,10 +238,10 @@ def test_score_histograms_are_numpys_with_the_deployed_threshold(protocols, char
 
 
 def test_every_pair_of_the_sweep_lies_in_a_cell_of_its_own_class(protocols, charts):
-    *cells, star = charts["holdout"]["sweep"]
+    cells = charts["holdout"]["sweep"]
     pairs = protocols.sql(f"from threshold_sweep where {HEADLINE.replace('weak', 'good')}")
 
-    assert star["mark"] == "star"
+    assert {cell["mark"] for cell in cells} == {"box"}
     assert pairs.num_rows > 5000
     for pair in pairs.to_pylist():
         t, m = pair["threshold"], pair["margin"]

@@ -58,7 +58,7 @@ def entries(language):
 
 def test_sentences_are_found_in_branches_macros_tables_and_charts():
     assert "The labels are provisional." in sentences("open-set/readiness.j2")
-    assert any("leads alone" in text for text in sentences("open-set/verdict.j2"))
+    assert any("leads alone" in text for text in sentences("open-set/contenders.j2"))
     assert "Threshold" in sentences("open-set/deploy.j2")
     assert "Window length" in sentences("open-set/charts.j2")
 

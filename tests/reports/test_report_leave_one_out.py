@@ -19,7 +19,7 @@ def evaluated(store, **options):
 
 
 def verdict(store, run):
-    text = " ".join(store.report(run).split())
+    text = " ".join(store.report(run, full=True).split())
     return text[: text.index("Results ---")]
 
 
@@ -44,13 +44,14 @@ def test_the_verdict_gives_the_stored_figures_and_the_speakers_that_a_promise_ta
     text = verdict(store, run)
     row = point(store, "model = 'good' and gallery_size = 60 and target_far = 0.01")
 
-    assert "Recommended: good with rule combined. In a gallery of 60 speakers" in text
+    assert "Recommended: good. It is not ready to deploy yet." in text
+    assert "a gallery (the enrolled speakers) of 60," in text
     assert 0 <= float(re.search(r"at least (\d\.\d{6})", text)[1]) - row["threshold"] < 1e-6
-    assert "{dir:.1%} of known probes".format(**row) in text
-    assert "{dir_low:.1%} to {dir_high:.1%}; FNIR {:.1%}".format(1 - row["dir"], **row) in text
+    assert "rightly in {dir:.1%} of their probes".format(**row) in text
+    assert "between {dir_low:.1%} and {dir_high:.1%}".format(**row) in text
     assert "{far:.2%} of the probes of 60 strangers".format(**row) in text
-    assert re.findall(r"upper limit of (\S+%)", text) == [f"{row['far_high']:.1%}"]
-    assert "cannot promise a FAR of 1%. That takes at least 240 more speakers" in text
+    assert re.findall(r"as high as (\S+%)", text) == [f"{row['far_high']:.1%}"]
+    assert "at most 1% of the time. That takes at least 240 more speakers" in text
     assert "good leads alone" in text
     assert "The choice among the trained models matters." in text
 
@@ -104,9 +105,9 @@ def test_a_given_baseline_stays_until_it_is_beaten(store):
     kept = verdict(store, evaluated(store, baseline=second))
     beaten = verdict(store, evaluated(store, baseline="poor"))
 
-    assert f"Recommended: {second} " in kept
+    assert f"Recommended: {second}." in kept
     assert f"Your baseline, {second}, stays the recommendation" in kept
-    assert f"Recommended: {best} " in beaten
+    assert f"Recommended: {best}." in beaten
     assert f"Your baseline, poor, is shown to be worse than {best}, {second}." in beaten
     assert "Your baseline" not in verdict(store, "leave-one-out")
 
@@ -145,9 +146,9 @@ def test_extrapolation_and_thin_data_are_marked(store):
     run = evaluated(generated.fill(store, 40, {"model": 1.2}), gallery_size=250)
     text = verdict(store, run)
 
-    assert "In a gallery of 250 speakers" in text
+    assert "a gallery (the enrolled speakers) of 250," in text
     assert "This is extrapolated from 40 enrolled speakers" in text
-    assert "It gave" not in text
+    assert "It named" not in text
     assert {row["gallery_size"]: row["basis"] for row in table(store, run, "growth")} == (
         dict.fromkeys([1, 5, 10, 40], "measured")
         | dict.fromkeys([50, 100, 250, 500, 1000], "extrapolated")
@@ -183,7 +184,7 @@ def test_clean_speech_beside_a_condition_is_of_the_gallery_at_hand(store):
     [at_hand] = store.sql("from open_set_results where rule = 'combined'").to_pylist()
     assert (clean["dir"], clean["new_threshold"]) == (at_hand["dir"], at_hand["threshold"])
     expected = f"lowest DIR under noise:0: {noisy['dir']:.1%}, against {at_hand['dir']:.1%} on"
-    assert expected in " ".join(store.report(run).split())
+    assert expected in " ".join(store.report(run, full=True).split())
 
 
 def test_a_model_that_names_nobody_is_not_recommended(store):
@@ -210,9 +211,13 @@ def test_an_anonymized_copy_names_no_speaker(store, tmp_path):
 EDGES = {
     "six speakers": (6, {}, "too few speakers to compare the models: 6 are enrolled"),
     "one model": (6, {"models": "a"}, "do not rely on this threshold"),
-    "one enrolled": (12, {"gallery_size": 1}, "With one enrolled speaker, accept when"),
-    "beyond": (12, {"gallery_size": 100}, "in a gallery larger than its own"),
-    "long enrolment": (12, {"seconds": 2, "enroll_seconds": 4}, "4 × 4 s and probes of 2 s"),
+    "one enrolled": (12, {"gallery_size": 1}, "the name of the one enrolled speaker"),
+    "beyond": (12, {"gallery_size": 100}, "as many enrolled speakers as you plan for"),
+    "long enrolment": (
+        12,
+        {"seconds": 2, "enroll_seconds": 4},
+        "4 × 4 s, and probes (clips to identify) of 2 s",
+    ),
 }
 
 

@@ -159,7 +159,7 @@ READING = {
     "info": lambda s, audio, out: s.info(),
     "power": lambda s, audio, out: s.power("holdout", far=0.05),
     "table": lambda s, audio, out: s.report("holdout", table="slices", format="csv"),
-    "korean": lambda s, audio, out: s.report("phone", language="ko"),
+    "korean": lambda s, audio, out: s.report("phone", language="ko", output=out / "ko.txt"),
     "template": own_template,
     "identify": lambda s, audio, out: s.identify(*clips(audio), run="holdout"),
     "identify grid": lambda s, audio, out: s.identify(*clips(audio), run="holdout", rule="grid"),

@@ -262,4 +262,7 @@ def test_a_bare_report_takes_in_new_data_only_where_the_choice_was_left_open(sto
     }
     store.evaluate_open_set("only-a", models="a")
     generated.add_model(store, "c", windows, generated.voices(windows, 0.7))
+    assert json.loads(store.report(format="json"))["runs"] == ["leave-one-out-3"]
+    for run in ("leave-one-out", "leave-one-out-2", "leave-one-out-3"):
+        store.drop("run", run)
     assert json.loads(store.report(format="json"))["runs"] == ["only-a"]

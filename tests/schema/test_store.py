@@ -230,7 +230,7 @@ def test_scores_alone_give_a_report_and_are_dropped_list_by_list(filled, cli, tm
         for name in ("one", "two"):
             store.ingest(tmp_path / "trials", as_="trials", name=name)
             store.ingest(tmp_path / "scores", as_="scores", name="system", trials=name)
-        text = store.report()
+        text = store.report(full=True)
         [listed] = set(column(store, "select trials_sha256[:12] from trial_lists"))
         assert [part for part in ("0.00%", listed, "0.01", "imported") if part not in text] == []
     assert column(filled, "select kind from runs join current_runs using (run) order by kind") == [
