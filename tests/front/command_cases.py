@@ -362,6 +362,8 @@ EVALUATE = [
 ]
 
 CHOSEN = "--gallery default --model mfcc --seconds 2 --device cpu"
+OTHER = "evaluate open-set --name other --corpus calls --models mfcc --enroll 1 --far 20%,60%"
+PROMISED = "--run other --far 60% --promised"
 DIARIZE = "diarize talk.wav --model mfcc --speech truth"
 FOUND = "select count(distinct speaker), round(sum(end_s - start_s)) from turns where rttm = 'mfcc'"
 MEETINGS = "meetings talk.wav --reference truth"
@@ -380,6 +382,12 @@ SPEAK = [
         rows("carol.wav"),
         "select parse_filename(clip) from enrolments where speaker = 'alice'",
     ),
+    Case(
+        "enroll carol talk.wav --model mfcc --gallery new --run other",
+        rows("4.0"),
+        "select seconds from galleries where gallery = 'new'",
+        f"{OTHER} --seconds 4",
+    ),
     Case("enroll alice --remove", rows("bob"), "select speaker from enrolments"),
     *(
         case
@@ -391,6 +399,15 @@ SPEAK = [
             Case(
                 f"{verb} alice.wav --run leave-one-out --rule strict {CHOSEN} --format table",
                 f"alice.wav +{yes} +alice +1.0000(?s:.*)Rule strict of run leave-one-out",
+            ),
+            Case(
+                f"{verb} alice.wav",
+                f"alice.wav +{yes} +alice +1.0000(?s:.*)Rule combined of run leave-one-out",
+            ),
+            Case(
+                f"{verb} alice.wav {PROMISED}",
+                r"(?s)FAR\sof\s60%.*FAR\sat\smost\s(60\.00|[1-5]?\d\.\d\d)%",
+                given=f"{OTHER} --seconds 2",
             ),
             Case(
                 f"{verb} alice.wav --threshold 0.5 --margin 0.9",
@@ -408,6 +425,11 @@ SPEAK = [
     ),
     Case("rule leave-one-out --model mfcc --seconds 2 --gallery-size 5", '"gallery_size": 5'),
     Case("rule leave-one-out --gallery default", 'enroll": 1'),
+    Case(
+        "rule other --gallery default --far 60% --promised",
+        r'(?s)(?=.*"promised": true)(?=.*"target_far": 0\.6)(?=.*"far_high": 0\.[0-5])',
+        given=f"{OTHER} --seconds 2",
+    ),
     Case(f"{DIARIZE} --speakers 2 --clustering agglomerative --device cpu", rows("2,24.0"), FOUND),
     Case(f"{DIARIZE} --speakers-from truth --clustering spectral", rows("2,24.0"), FOUND),
     Case(f"{DIARIZE} --max-speakers 2", rows("2,24.0"), FOUND),
@@ -420,6 +442,11 @@ SPEAK = [
     Case(
         f"{DIARIZE} --speakers 2 --run leave-one-out --gallery default --rule strict",
         "(?s)> alice <.*> bob <.*> alice <.*> bob <",
+    ),
+    Case(
+        f"{DIARIZE} --speakers 2 {PROMISED} --seconds 2",
+        "(?s)> alice <.*> bob <.*> alice <.*> bob <",
+        given=f"{OTHER} --seconds 2",
     ),
     Case(f"{DIARIZE} --tune truth --uem start", r"DER on these recordings: [0-4]\.\d\d%"),
     *(
