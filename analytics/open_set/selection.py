@@ -9,6 +9,7 @@ from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.lengths import MIN_SPEAKERS
+from evalstore.etl.plans import N_ENROLL
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column, fetch, registered
 
@@ -41,7 +42,8 @@ def choose(con: Connection, protocol: Protocol, notes: list[str]) -> tuple[pa.Ta
             limit = {"unknown_probes": protocol.unknown_probes or protocol.probes}
             windows = con.sql(query("run_windows"), params=limit).to_arrow_table()
 
-    [supply] = fetch(con, filtered("supply"), corpora=corpora, seconds=seconds)
+    counts = {"leave_one_out": protocol.leave_one_out, "usual": N_ENROLL}
+    [supply] = fetch(con, filtered("supply"), corpora=corpora, seconds=seconds, **counts)
     return speakers, windows, supply | {"usable_speakers": len(able)}
 
 

@@ -41,6 +41,13 @@ def test_counts_shrink_until_six_speakers_fit(store, tmp_path):
     assert "were cut to 2 and 2" in text
 
 
+def test_probes_that_are_cut_only_for_splits_are_not_said_to_be_cut(store, tmp_path):
+    embedded(store, write_speakers(tmp_path / "corpus", [7] * 6))
+    assert "were cut" not in " ".join(store.report().split())
+    text = " ".join(store.report(store.evaluate_open_set(protocol="holdout")).split())
+    assert "were cut to 4 and 3" in text
+
+
 def test_whole_segments_do_not_cut_the_default_run_down(store, tmp_path):
     embedded(store, write_speakers(tmp_path / "corpus", [4] * 6, seconds=8), seconds=2)
     store.embed("ltas", seconds="whole", costs="never")
