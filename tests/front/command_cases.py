@@ -518,7 +518,27 @@ WRITE = [
 RUNS = "select run from runs order by all"
 OUT = "sql --db out.duckdb --format csv"
 
+FIXED = "select kind, segment, speaker, other_speaker, note from corrections"
+OF_CLIP = "select speaker from segments where name = 's1_1_0'"
+
 MANAGE = [
+    Case("fix relabel s1_1_0 s2 --corpus calls", rows("s2"), OF_CLIP),
+    Case("fix relabel s1_1_0 x --new --note why", rows("relabel,s1_1_0,s1,x,why"), FIXED),
+    Case("fix merge s1 s2 --corpus calls --note why", rows("s2"), OF_CLIP),
+    Case("fix exclude s1_1_0 --corpus calls --note why", rows(), OF_CLIP),
+    Case("fix confirm s1_1_0 --corpus calls --note why", rows("confirm,s1_1_0,s1,,why"), FIXED),
+    Case("fix confirm --speakers s1 s2", rows("confirm,,s1,s2,"), FIXED),
+    Case("fix list --corpus calls", "1 +calls +merge +s1 +s2 +applied", given="fix merge s1 s2"),
+    Case("fix undo 1", rows("s1"), OF_CLIP, "fix merge s1 s2 && fix merge s3 s4"),
+    *(
+        Case(
+            f"write manifest --corpus others -o out.{end}",
+            "7 speakers.* 112 segments",
+            f"ingest out.{end} --db out.duckdb",
+            "fix merge s13 s14",
+        )
+        for end in ("csv", "parquet")
+    ),
     Case("info", "calls +12 +168 (?s:.*)default +mfcc +2.0 +2 +2 +alice, bob"),
     Case("drop run leave-one-out", rows("checked"), RUNS),
     Case("drop run checked", rows("leave-one-out"), RUNS),
