@@ -25,6 +25,7 @@ QUIET = [
 ]
 ONE_SPLIT = {"dir_by_length", "dir_far", "det", "top1_by_length", "scores", "differences", "cost"}
 CHARTS = {
+    "leave-one-out": {"points", "growth", "lengths", "cmc", "det", "scores", "differences", "cost"},
     "holdout": ONE_SPLIT - {"top1_by_length"} | {"sweep", "spread", "growth"},
     "clean": ONE_SPLIT | {"growth"},
     "large-gallery": ONE_SPLIT | {"growth"},
@@ -86,7 +87,7 @@ def test_all_protocols_open_offline_and_fit_a_desktop_a_phone_and_paper(protocol
         f"Open-set identification: run {run}" for run in CHARTS
     ]
     sections = ["Verdict", "Charts", "Results", "Limits", "Method"]
-    assert page.locator("h2").all_inner_texts() == 4 * sections
+    assert page.locator("h2").all_inner_texts() == len(CHARTS) * sections
     policy = page.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")
     assert policy.startswith("default-src 'none'; style-src 'unsafe-inline'; img-src data:;")
     assert page.locator("figure").count() == sum(map(len, CHARTS.values()))
@@ -117,7 +118,7 @@ def test_names_stay_text_and_copied_sql_gives_the_table(visit, tmp_path_factory)
     assert {*HOSTILE[:4], SCRIPTS[0]} <= set(page.locator(".legend li").all_text_contents())
     assert {*HOSTILE[:4], SCRIPTS[0]} <= set(page.locator(".panel p").all_text_contents())
     assert CORPUS in page.inner_text("main")
-    assert page.inner_text("h1").endswith(RUN.replace("\t", r"\t"))
+    assert page.locator("h1").nth(1).inner_text().endswith(RUN.replace("\t", r"\t"))
     shown = page.eval_on_selector_all(
         "section.table",
         "all => all.map(e => "
@@ -238,7 +239,7 @@ def test_perfect_constant_and_failing_models_are_drawn(store, visit, kind):
         "fails": failing,
     }.items():
         generated.add_model(store, name, windows, vectors, kind)
-    store.evaluate_open_set(splits=2, enroll=4)
+    store.evaluate_open_set(protocol="holdout", splits=2, enroll=4)
 
     page = visit(store)
 
