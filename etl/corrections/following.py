@@ -99,7 +99,7 @@ def _renamed_segments(
         _names_by_audio(fetch(con, rows.format(side), corpus=corpus), "name")
         for side in ("source_segments", "incoming")
     )
-    renamed = {}
+    renamed: dict[tuple[str, tuple[object, ...]], str] = {}
     for audio, corrected in _names_by_audio(corrections, "segment").items():
         arrived = sorted(new[audio] - old[audio] - corrected)
         lost = sorted(old[audio] - new[audio] or corrected - new[audio])

@@ -127,7 +127,7 @@ def tell_next(con: Connection, corpus: str) -> None:
 
 def _add(con: Connection, made: Row, note: str | None) -> int:
     number = next_number(con)
-    row = made | {
+    row: Row = made | {
         "number": number,
         "note": printable(note) if note else None,
         "created_at": datetime.now(UTC).replace(tzinfo=None),

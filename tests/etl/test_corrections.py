@@ -157,9 +157,9 @@ def test_a_segment_goes_by_what_errors_and_reports_show(source, store, monkeypat
     assert names == ["audio/00.wav"] * 4 + [error["path"][-12:]]
 
     store.ingest(folder / "clean.csv", name="twin")
-    with pytest.raises(EvalstoreError, match="twin, ward. Choose one with --corpus"):
+    with pytest.raises(EvalstoreError, match=r"twin, ward\. Choose one with --corpus"):
         store.fix_exclude("00.wav")
-    with pytest.raises(EvalstoreError, match="twin, ward. Choose one with --corpus"):
+    with pytest.raises(EvalstoreError, match=r"twin, ward\. Choose one with --corpus"):
         store.fix_merge("Anselm", "Brigid")
     number = store.fix_exclude("00.wav", corpus="twin")
     assert column(store, "select corpus from segments where name = 'audio/00.wav'") == ["ward"]
@@ -214,7 +214,7 @@ def test_a_generated_list_is_refused_while_it_is_wrong(store, kind):
     store.embed("ltas", trials="drawn", costs="never")
     run = store.evaluate_verification(resamples=100)
     getattr(store, f"fix_{kind}")("00.wav", *["Brigid"] * (kind == "relabel"))
-    with pytest.raises(EvalstoreError, match="drawn before ward changed.*evalstore trials NAME"):
+    with pytest.raises(EvalstoreError, match=r"drawn before ward changed.*evalstore trials NAME"):
         store.evaluate_verification(resamples=100)
     store.embed("ltas", **PLAN)
     assert "Verification" not in store.report()
@@ -306,5 +306,5 @@ def test_a_manifest_reads_back_to_the_same_corpus(source, tmp_path, suffix):
 def test_a_broken_quoted_cell_is_a_bad_row(source, tmp_path):
     folder, rows, _ = source
     broken = changed(rows, {"00": {"speaker": '"Ans', "evalstore:quoted": "yes"}})
-    with pytest.raises(EvalstoreError, match="line 2.*no JSON string"):
+    with pytest.raises(EvalstoreError, match=r"line 2.*no JSON string"):
         Store(tmp_path / "new.duckdb").ingest(write_rows(folder / "broken.csv", broken))
