@@ -47,8 +47,9 @@ from evalstore.schema.rows import Row
 
 Point = tuple[float, float]
 
-# Okabe and Ito's colours, which readers with colour blindness can tell apart, then Paul Tol's.
-_COLOURS = "0072B2 D55E00 009E73 CC79A7 E69F00 56B4E9 882255 999933 332288 8C6D4F".split()  # noqa: SIM905
+# Okabe and Ito's colours, which readers with colour blindness can tell apart, then four more.
+# All show on white and on black.
+_COLOURS = "0072B2 D55E00 009E73 CC79A7 E69F00 56B4E9 AA3377 999933 7A63D6 8C6D4F".split()  # noqa: SIM905
 _NEUTRALS = {0: "222B35", -1: "DDE1E6"}
 _RAMP = ((0xDC, 0xEE, 0xF8), (0x08, 0x51, 0x9C))
 _PER_PANEL = 5
@@ -170,7 +171,7 @@ def _colour(number: int) -> str:
     """Past the palette, hues step by the golden angle: none repeats, and neighbours differ most."""
     if number <= len(_COLOURS):
         return _NEUTRALS.get(number) or _COLOURS[number - 1]
-    parts = colorsys.hls_to_rgb(number * 0.381966 % 1, (0.3, 0.42, 0.54)[number % 3], 0.7)
+    parts = colorsys.hls_to_rgb(number * 0.381966 % 1, (0.38, 0.58)[number % 2], 0.65)
     return "".join(f"{round(255 * part):02X}" for part in parts)
 
 

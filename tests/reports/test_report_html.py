@@ -164,7 +164,8 @@ def test_thirty_models_are_readable_on_a_desktop_a_phone_paper_and_in_the_dark(
         page.emulate_media(media=media, color_scheme="dark")
         ink, paper = page.eval_on_selector("body", BRIGHTNESS)
         assert (ink - paper if dark else paper - ink) > 0.7
-        assert page.eval_on_selector("svg", "e => getComputedStyle(e).filter != 'none'") == dark
+        label = page.eval_on_selector("svg text", "e => getComputedStyle(e).fill")
+        assert (int(re.search(r"\d+", label)[0]) > 128) == dark
 
     legends = page.eval_on_selector_all(
         "[data-chart$='/det'] .legend",
