@@ -217,7 +217,7 @@ def test_a_generated_list_is_refused_while_it_is_wrong(store, kind):
     with pytest.raises(EvalstoreError, match=r"drawn before ward changed.*evalstore trials NAME"):
         store.evaluate_verification(resamples=100)
     store.embed("ltas", **PLAN)
-    assert "Verification" not in store.report()
+    assert "Verification" not in store.report(full=True)
     store.fix_undo()
     assert run in column(store, "from current_runs")
 

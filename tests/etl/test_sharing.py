@@ -52,12 +52,12 @@ def test_check_finds_a_flipped_byte(rich, cli, monkeypatch):
 
 def test_audio_is_found_by_content_and_changes_no_run(store, moved, cli):
     store.evaluate_open_set()
-    before = store.report()
+    before = store.report(full=True)
     assert "24 recordings" in cli("relocate", moved).stdout
     paths = store.sql("select path from segments union select path from windows")["path"]
     assert set(paths.to_pylist()) == set(map(str, moved.rglob("*.wav")))
     assert store.embed("mfcc", seconds=1, costs="never")["embedded"].to_pylist() == [0]
-    assert store.report() == before
+    assert store.report(full=True) == before
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_the_schema_page_is_what_the_store_says():
 def test_the_demo_reaches_a_verdict_and_says_that_its_voices_are_synthetic(demo):
     folder, text = demo
     warning = "say nothing about real speech"
-    assert text.index(warning) < text.index("rule combined") < text.index("Results")
+    assert text.index(warning) < text.index("The rule to configure") < text.index("Target FAR")
     assert warning in (folder / "report.html").read_text("utf-8")
     [row] = (
         Store(folder / "demo.duckdb")

@@ -90,7 +90,7 @@ def test_two_jobs_fill_one_store_while_it_answers(store, job, expected):
     first, second = job("bands"), job("again")
     first.at_gate()
     second.at_gate()
-    assert "mfcc" in store.report("leave-one-out")
+    assert "mfcc" in store.report("leave-one-out", full=True)
     first.go_on()
     second.go_on()
     while first.process.poll() is None:

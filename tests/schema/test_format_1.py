@@ -256,10 +256,10 @@ def test_every_released_format_has_a_frozen_store():
 @pytest.mark.parametrize("file", sorted(FROZEN.parent.glob("format-*.xz")), ids=lambda f: f.stem)
 def test_the_frozen_store_of_a_format(store, file):
     store.path.write_bytes(lzma.decompress(file.read_bytes()))
-    report = store.report()
+    report = store.report(full=True)
     assert current(store) == store.sql("select run from runs order by run")["run"].to_pylist()
     support.upgrade(store).check()
-    assert store.report() == report
+    assert store.report(full=True) == report
     for sql, decimals in [
         ("select dir from open_set_summary", 1),
         ("select eer from verification_results", 2),

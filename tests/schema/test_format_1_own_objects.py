@@ -163,7 +163,7 @@ def test_tables_views_macros_sequences_and_schemas(small):
 def test_names_that_evalstore_has_come_to_need(small, caplog):
     views = define(small, CLASHING)
     views.remove('from main."Run_Changes"')
-    report = small.report()
+    report = small.report(full=True)
     with pytest.raises(EvalstoreError, match="both your own run_inputs and evalstore's"):
         small.sql("from run_inputs, run_models")
     assert_answers_stay(small, [*views, "from over_all", "from run_inputs_own", "from whats()"])
@@ -171,7 +171,7 @@ def test_names_that_evalstore_has_come_to_need(small, caplog):
     assert small.sql("select what from run_inputs_own_own")[0].to_pylist() == ["mine"]
     assert len(small.sql("from run_changes_own")) == 1
     assert plainly(small, "select table_name from duckdb_indexes()") == [("run_inputs_own_own",)]
-    assert small.report() == report
+    assert small.report(full=True) == report
 
 
 def test_an_upgrade_that_fails_changes_nothing(small):

@@ -120,7 +120,7 @@ def test_a_new_kind_of_run_needs_its_folder_its_report_and_one_line(rich, later,
     )
 
     assert run("evaluate", "census", "--corpus", support.CORPUS, "--least", 2) == "census\n"
-    assert "fridayvisit 12" in " ".join(run("report").split())
+    assert "fridayvisit 12" in " ".join(run("report", "--full").split())
     run("export", tmp_path / "copy.duckdb", "--run", "census", "--anonymize")
     assert (
         plainly(tmp_path / "copy.duckdb", "select cases from elsewhere.census_counts")
@@ -169,13 +169,13 @@ def test_a_received_view_is_never_run(rich, query, tmp_path):
     rich.sql(
         "create view mine as from errors; create macro of_mine() as table from mine", write=True
     )
-    expected, report = rich.sql(query).column_names, rich.report()
+    expected, report = rich.sql(query).column_names, rich.report(full=True)
     for name in ("errors", "internal.probe_matches", "current_runs", "embeddings"):
         doctor(
             rich, f"create or replace view {name} as select content from read_text('{{scratch}}')"
         )
     assert rich.sql(query, allow=[tmp_path]).column_names == expected
-    assert rich.report() == report
+    assert rich.report(full=True) == report
 
 
 def test_writes_and_exports_put_the_packaged_views_back(rich, tmp_path):
