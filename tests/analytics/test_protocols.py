@@ -208,7 +208,7 @@ def test_a_planted_weak_slice_is_found(store):
     generated.add_model(store, "model", windows, matrix)
     run = store.evaluate_open_set(slices="phone", splits=1)
 
-    assert "phone = old" in " ".join(store.report(run).split())
+    assert "phone old" in " ".join(store.report(run, full=True).split())
     row, test = summary(store, run, "strict"), measured_half(store, run)
     old = test.known & np.array([owner[-1] in "12" for owner in test.owners])
     [found] = store.sql(
