@@ -77,7 +77,7 @@ def test_verification_and_diarization_have_verdicts_of_their_own(store, tmp_path
     store.ingest(tmp_path / "scores", as_="scores", name="system")
     for name, seconds in [("ref", 4), ("sys", 3)]:
         (tmp_path / f"{name}.rttm").write_text(f"SPEAKER m 1 0 {seconds} <NA> <NA> A <NA> <NA>\n")
-        store.ingest(tmp_path / f"{name}.rttm", name=name)
+        store.ingest(tmp_path / f"{name}.rttm", as_="rttm", name=name)
     runs = store.evaluate_verification(), store.evaluate_diarization(reference="ref", system="sys")
 
     pairs, turns = as_json(store, *runs)["verdicts"].values()
@@ -93,7 +93,8 @@ def test_verification_and_diarization_have_verdicts_of_their_own(store, tmp_path
 def test_other_points_failures_and_groups_follow_and_the_studys_headings_do_not(protocols):
     for run in ("leave-one-out", "holdout"):
         found = headings(protocols, run)
-        assert found[:4] == ["Verdict", "Other operating points", "Who fails", "Groups"]
+        sections = [each for each in found if each != "Errors to listen to"]
+        assert sections[:4] == ["Verdict", "Other operating points", "Who fails", "Groups"]
         assert [each for each in found if "?" in each] == ["How many speakers does it take?"]
     assert headings(protocols, "pilot") == ["Verdict", "Results", "Limits", "Method"]
 
