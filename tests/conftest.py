@@ -42,8 +42,9 @@ def empty_store_made_once(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def log_as_a_library():
-    """A command takes the logger over, which would hide a later test's records from caplog."""
-    log.handlers, log.propagate = [], True
+    """Commands and other libraries change loggers, which would hide later records from caplog."""
+    logging.getLogger().setLevel(logging.WARNING)
+    log.handlers, log.propagate, log.disabled = [], True, False
     log.setLevel(logging.NOTSET)
 
 

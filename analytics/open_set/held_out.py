@@ -34,8 +34,9 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
         for own in scored if protocol.rules else ():
             for cell in own:
                 _measure_pairs(space, cell, inputs)
-                everybody = cell.left_out_in_turn(keys)
-                ranking.add(cell.key, Figures(everybody, None, protocol.resamples, protocol.seed))
+                if len(scored) > 1:
+                    whole = cell.left_out_in_turn(keys)
+                    ranking.add(cell.key, Figures(whole, None, protocol.resamples, protocol.seed))
             progress.update()
         ranking.store(space)
         _summarise(space, protocol)

@@ -56,7 +56,7 @@ select
     case when count(detectable) over (partition by run, seconds) > 0
         then model = best or p_holm > 0.05 or (mean_dir is null and splits_behind < 0.8)
     end as leads, -- True in the leading group; null with one contender, or too few speakers to compare.
-    mean_dir, -- DIR under rule combined, averaged over six FARs from the target to ten times it.
+    mean_dir, -- DIR under rule combined, averaged over six FARs from the target to ten times it; null where a run with splits has one model.
     coalesce(kept, best) as recommended -- The model given as the baseline, unless another is shown to beat it; else the best.
 from rated
 left join across_splits using (run, seconds, model)
