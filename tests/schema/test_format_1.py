@@ -64,9 +64,9 @@ def assert_same_tables(now, before):
 
 
 def table_figures(text):
-    """The decimals in a report's tables, in any format. A sentence has few, and a row many."""
-    lines = (re.findall(r"\d+\.\d+", line) for line in text.splitlines())
-    return Counter(tuple(figures) for figures in lines if len(figures) > 4)
+    """The decimals of each row of a report's tables: in text, Markdown, LaTeX, HTML or CSV."""
+    rows = re.findall(r"(?m)^.*(?:\S  +\d| \| | & |<td).*|^[\w-]+,\S.*", text)
+    return Counter(filter(None, (tuple(re.findall(r"\d+\.\d+", row)) for row in rows)))
 
 
 def current(store):
