@@ -25,17 +25,17 @@ create table internal.undone_corrections (
 -- One row per segment that corrections have changed or excluded, as its source gives it.
 create table internal.original_segments (
     corpus varchar not null,
-    name varchar not null, -- The segment's name.
+    name varchar not null, -- The manifest's id, else the relative path. Unique in its corpus.
     speaker varchar not null,
     session varchar,
     language varchar, -- The language, where known.
     path varchar,
-    listed_path varchar, -- The path as the source gives it.
+    listed_path varchar, -- The path as the manifest gives it, or relative to the ingested folder, with forward slashes.
     recording varchar,
     channel integer,
     start_s double,
     end_s double, -- Where the segment ends, in seconds from the start of the recording.
-    attributes map(varchar, varchar) not null, -- The manifest's other columns, as text.
+    attributes map(varchar, varchar) not null, -- The manifest's other columns, as text: attributes['gender'].
     corrected_speaker varchar not null, -- Its speaker after all corrections.
     excluded boolean not null -- True where segments has no row for it.
 );
