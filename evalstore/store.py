@@ -6,6 +6,7 @@ from pathlib import Path
 from evalstore.schema.database import Database
 from evalstore.verbs.audit import AuditVerbs
 from evalstore.verbs.diarization import DiarizationVerbs
+from evalstore.verbs.diff import DiffVerbs
 from evalstore.verbs.embed import EmbedVerbs
 from evalstore.verbs.evaluate import EvaluateVerbs
 from evalstore.verbs.galleries import GalleryVerbs
@@ -21,6 +22,7 @@ class Store(
     IngestVerbs,
     EmbedVerbs,
     ReportVerbs,
+    DiffVerbs,
     EvaluateVerbs,
     DiarizationVerbs,
     GalleryVerbs,

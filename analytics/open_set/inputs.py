@@ -47,13 +47,18 @@ class Inputs:
         ]
 
     def speaker_keys(self) -> NDArray[np.int64]:
-        """A number from each speaker's name, so that nobody's draws depend on who else is there."""
-        seen: Counter[str] = Counter()
-        digests = []
-        for name in self.speakers.filter(self.speakers["split"].to_numpy() == 0)["speaker"]:
-            digests.append(sha256(f"{seen[name.as_py()]}:{name}".encode()).digest()[:8])
-            seen[name.as_py()] += 1
-        return np.frombuffer(b"".join(digests), "<i8")
+        first = self.speakers.filter(self.speakers["split"].to_numpy() == 0)
+        return keys_of(first["speaker"].to_pylist())
+
+
+def keys_of(speakers: list[str]) -> NDArray[np.int64]:
+    """A number from each speaker's name, so that nobody's draws depend on who else is there."""
+    seen: Counter[str] = Counter()
+    digests = []
+    for name in speakers:
+        digests.append(sha256(f"{seen[name]}:{name}".encode()).digest()[:8])
+        seen[name] += 1
+    return np.frombuffer(b"".join(digests), "<i8")
 
 
 def gather(con: Connection, asked: Protocol, lineage: Lineage) -> Inputs:

@@ -89,7 +89,7 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     return tables
 
 
-def _counted(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
+def counted_scores(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
     """The scores that count, and which they are: a failed target is a miss at any threshold."""
     failed = np.isnan(scores)
     kept = target | ~failed
@@ -103,7 +103,7 @@ def _measure(
     trials: Trials | None,
     weights: Weights | None,
 ) -> _Measured:
-    values, kept = _counted(system.scores, listing.target)
+    values, kept = counted_scores(system.scores, listing.target)
     scores, prior = Scores(values, listing.target[kept]), settings.p_target
     if not len(scores.nontargets) or np.isinf(scores.targets[-1]):
         raise EvalstoreError(
@@ -161,7 +161,7 @@ def _limits(
     worth = resampling.effective_trials(draws, size, speakers)
     errors = value * worth
     unseen = min(errors, _UNSEEN_ERRORS)
-    low, high = _interval(draws)
+    low, high = percentile_interval(draws)
     return min(low, _exact(errors, worth)[0]), max(high, _exact(errors + unseen, worth + unseen)[1])
 
 
@@ -183,7 +183,7 @@ def _highest_cost(scores: Scores, threshold: float, p_target: float) -> float:
     return min(float(detection_cost(miss, false_match, p_target)), 1.0)
 
 
-def _interval(draws: Doubles) -> tuple[float, float]:
+def percentile_interval(draws: Doubles) -> tuple[float, float]:
     low, high = np.nanquantile(draws, [statistics.ALPHA / 2, 1 - statistics.ALPHA / 2])
     return float(low), float(high)
 
@@ -197,7 +197,7 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
             difference = own.row[metric] - other.row[metric]
             draws = own.resampled[metric] - other.resampled[metric]
             draws = draws[~np.isnan(draws)]
-            low, high = _interval(draws)
+            low, high = percentile_interval(draws)
             p_value = resampling.p_value(difference, draws, speakers)
             if metric == "min_dcf":
                 # It can rest on one or two false matches, and is then far from normal.
@@ -246,7 +246,7 @@ def _slice(
     trials: Trials | None,
     weights: Weights | None,
 ) -> list[Row]:
-    values, kept = _counted(scores, target)
+    values, kept = counted_scores(scores, target)
     own = Scores(values, target[kept])
     targets, nontargets = len(own.targets), len(own.nontargets)
     eer = own.roc.eer() if targets and nontargets else None

@@ -19,6 +19,7 @@ _MODULES = {
     "evaluate": "evaluate",
     "report": "report",
     "audit": "audit",
+    "diff": "diff",
     "power": "evaluate",
     "enroll": "galleries",
     "identify": "galleries",

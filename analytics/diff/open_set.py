@@ -1,0 +1,129 @@
+"""Two open-set runs, paired on the audio of their probes."""
+
+import numpy as np
+import pyarrow as pa
+
+from evalstore.analytics.diff.pairing import (
+    Both,
+    Choice,
+    Paired,
+    change,
+    figure,
+    named,
+    nothing_shared,
+    pair_systems,
+)
+from evalstore.analytics.diff.shared_probes import Searched, dir_interval
+from evalstore.analytics.open_set.inputs import keys_of
+from evalstore.analytics.queries import query
+from evalstore.errors import EvalstoreError
+from evalstore.etl.lengths import describe
+from evalstore.schema.connections import Connection
+from evalstore.schema.rows import Row, column, fetch, registered
+
+_METRICS = ("dir", "far", "top1", "eer", "threshold", "gallery_size")
+
+
+def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
+    seconds = _length(con, runs, choice.seconds)
+    facts = Both(*(fetch(con, query("diff_open_set_run"), run=run)[0] for run in runs))
+    rules = _rules(facts, choice.rule)
+    cells = Both(
+        *(
+            {"run": row["run"], "seconds": seconds, "n_enroll": row["n_enroll"], "rule": rule}
+            for row, rule in zip(facts, rules, strict=True)
+        )
+    )
+    found = Both(*(fetch(con, query("diff_open_set_systems"), **cell) for cell in cells))
+    pairs = pair_systems(runs, found, choice.models)
+    figures: list[Row] = []
+    for systems in pairs:
+        before, after = (
+            con.sql(query("diff_searches"), params=cell | {"model": row["system"]}).to_arrow_table()
+            for cell, row in zip(cells, systems, strict=True)
+        )
+        with registered(con, "earlier", before), registered(con, "later", after):
+            if systems is pairs[0]:
+                counts = con.sql(query("diff_counts")).to_arrow_table()
+                if not any(counts["shared"].to_pylist()):
+                    raise nothing_shared(
+                        runs,
+                        "probe",
+                        "A probe is shared where both test the same window of the same corpus, "
+                        "and both as known or both as a stranger.",
+                    )
+                flips = con.sql(query("diff_probe_flips"), params=named(systems)).to_arrow_table()
+            [shared] = fetch(con, query("diff_shared_rates"))
+        limits = _interval(con, facts, Both(before, after))
+        figures += [
+            figure(systems, name, shared.get(name, (None, None)), limits if name == "dir" else None)
+            for name in _METRICS
+            if rules.after or name not in ("dir", "far", "threshold")
+        ]
+    scope = f"{describe(seconds)}, enrolments {change(*(row['n_enroll'] for row in facts))}, " + (
+        f"rule {change(*rules)}" if rules.after else "top-1 with no rule"
+    )
+    return Paired(scope, figures, counts, flips, _notes(facts, pairs[0]))
+
+
+def _length(con: Connection, runs: Both[str], wanted: float | None) -> float:
+    sql = "select distinct seconds from run_cells where run = $run order by all"
+    lengths = Both(*(column(con, sql, run=run) for run in runs))
+    has = [
+        f"Run {run} has {', '.join(map(describe, own))}."
+        for run, own in zip(runs, lengths, strict=True)
+    ]
+    shared = {*lengths.before} & {*lengths.after}
+    if not shared:
+        raise nothing_shared(runs, "length of probes", " ".join(has))
+    if wanted is None:
+        # The length that a verdict opens with.
+        return float(min(shared, key=lambda seconds: (abs(seconds - 4), seconds)))
+    if wanted not in shared:
+        raise EvalstoreError(f"Give --seconds a length that both runs have. {' '.join(has)}")
+    return wanted
+
+
+def _rules(facts: Both[Row], wanted: str | None) -> Both[str | None]:
+    """Each run's own verdict's. Where one run has no rule, neither uses one."""
+    if wanted is None:
+        own = Both(*(row["rule"] for row in facts))
+        return own if all(own) else Both(None, None)
+    for row in facts:
+        if wanted not in row["rules"]:
+            raise EvalstoreError(
+                f"Run {row['run']} has no rule {wanted!r}. It has: "
+                f"{', '.join(row['rules']) or 'none'}."
+            )
+    return Both(wanted, wanted)
+
+
+def _interval(
+    con: Connection, facts: Both[Row], searches: Both[pa.Table]
+) -> tuple[float, float] | None:
+    if not all(row["leave_one_out"] for row in facts):
+        return None
+    sql = "select speaker from run_speakers where run = $run order by speaker_no"
+    before, after = (
+        Searched(
+            *(rows[name].to_numpy() for name in ("window_id", "speaker_no", "known", "correct")),
+            rows["match_no"].fill_null(-1).to_numpy(),
+            rows["value"].fill_null(-np.inf).to_numpy(),
+            keys_of(column(con, sql, run=row["run"])),
+            row["target_far"],
+        )
+        for row, rows in zip(facts, searches, strict=True)
+    )
+    return dir_interval(before, after, facts.after["resamples"], facts.after["seed"])
+
+
+def _notes(facts: Both[Row], systems: Both[Row]) -> list[str]:
+    notes = []
+    if not all(row["leave_one_out"] for row in facts):
+        notes.append("A run with splits is read in split 0. Only leave-one-out gives an interval.")
+    if any(row["gallery_size"] != row["at_hand"] for row in systems):
+        notes.append(
+            "Before and after are for the runs' --gallery-size. The shared figures and the flips "
+            f"are for the gallery at hand ({change(*(row['at_hand'] for row in systems))})."
+        )
+    return notes
