@@ -63,9 +63,12 @@ class Diff:
         if not len(self.changes):
             yield "The runs have the same settings, inputs and corrections."
             return
+        # Each kind of change gets a line before any gets a second.
+        kinds = self.changes["what"].to_pylist()
+        turns = sorted(range(len(kinds)), key=lambda row: row - kinds.index(kinds[row]))
         rows = [
             [f"{row['what']} {_cut(row['name'])}", _cut(row["before"]), _cut(row["after"])]
-            for row in self.changes.slice(0, _MOST_CHANGES).to_pylist()
+            for row in self.changes.take(sorted(turns[:_MOST_CHANGES])).to_pylist()
         ]
         yield aligned([["What differs", "before", "after"], *rows], [False] * 3)
         yield from _more(len(self.changes) - len(rows), "changes")

@@ -46,10 +46,11 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
 
 
 def _interval(shared: Row) -> tuple[float, float] | None:
-    """A difference of rates is a rate of differences only where both have the same totals."""
+    """A difference of rates is a rate of differences only where both scored the same speech."""
     spoken = sum(total > 0 for total in shared["totals"])
-    if shared["metric"] not in ("der", "jer") or not shared["same_totals"]:
+    if shared["metric"] not in ("der", "jer") or not shared["same_speech"]:
         return None
-    if spoken < speakers_to_compare(1):
+    # Resampling cannot show a disagreement that was never seen.
+    if spoken < speakers_to_compare(1) or not any(shared["gaps"]):
         return None
     return sign_flip_interval(shared["gaps"], shared["totals"], _SIGN_FLIPS)

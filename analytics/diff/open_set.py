@@ -15,6 +15,7 @@ from evalstore.analytics.diff.pairing import (
 )
 from evalstore.analytics.diff.shared_probes import Searched, dir_interval
 from evalstore.analytics.open_set.inputs import keys_of
+from evalstore.analytics.open_set.leave_one_out.cell import weights
 from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import describe
@@ -36,6 +37,7 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
     )
     found = Both(*(fetch(con, query("diff_open_set_systems"), **cell) for cell in cells))
     pairs = pair_systems(runs, found, choice.models)
+    no_interval = _why_no_interval(con, runs, facts)
     figures: list[Row] = []
     for systems in pairs:
         before, after = (
@@ -54,7 +56,7 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
                     )
                 flips = con.sql(query("diff_probe_flips"), params=named(systems)).to_arrow_table()
             [shared] = fetch(con, query("diff_shared_rates"))
-        limits = _interval(con, facts, Both(before, after))
+        limits = None if no_interval else _interval(con, facts, Both(before, after))
         figures += [
             figure(systems, name, shared.get(name, (None, None)), limits if name == "dir" else None)
             for name in _METRICS
@@ -63,7 +65,7 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
     scope = f"{describe(seconds)}, enrolments {change(*(row['n_enroll'] for row in facts))}, " + (
         f"rule {change(*rules)}" if rules.after else "top-1 with no rule"
     )
-    return Paired(scope, figures, counts, flips, _notes(facts, pairs[0]))
+    return Paired(scope, figures, counts, flips, no_interval + _other_size(pairs[0]))
 
 
 def _length(con: Connection, runs: Both[str], wanted: float | None) -> float:
@@ -98,32 +100,47 @@ def _rules(facts: Both[Row], wanted: str | None) -> Both[str | None]:
     return Both(wanted, wanted)
 
 
+def _why_no_interval(con: Connection, runs: Both[str], facts: Both[Row]) -> list[str]:
+    if not all(row["leave_one_out"] for row in facts):
+        return ["A run with splits is read in split 0. Only leave-one-out gives an interval."]
+    # A few faults decide such a difference, and no resampling can tell how many others would have.
+    if changed := column(con, query("diff_changed_corpora"), **runs._asdict()):
+        return [
+            f"Corpus {changed[0]} changed between the runs. The difference is exact for these "
+            "probes, and has no interval."
+        ]
+    return []
+
+
 def _interval(
     con: Connection, facts: Both[Row], searches: Both[pa.Table]
 ) -> tuple[float, float] | None:
-    if not all(row["leave_one_out"] for row in facts):
-        return None
-    sql = "select speaker from run_speakers where run = $run order by speaker_no"
-    before, after = (
-        Searched(
-            *(rows[name].to_numpy() for name in ("window_id", "speaker_no", "known", "correct")),
-            rows["match_no"].fill_null(-1).to_numpy(),
+    sql = "select (corpus, speaker) from run_speakers where run = $run order by speaker_no"
+    speakers = [column(con, sql, run=row["run"]) for row in facts]
+    everybody = {each: number for number, each in enumerate(sorted({*speakers[0], *speakers[1]}))}
+
+    def searched(run: Row, own: list[tuple[str, str]], rows: pa.Table) -> Searched:
+        # The match -1 of a failed probe picks the last.
+        number = np.array([*(everybody[each] for each in own), -1])
+        return Searched(
+            rows["window_id"].to_numpy(),
+            number[rows["speaker_no"].to_numpy()],
+            rows["known"].to_numpy(),
+            rows["correct"].to_numpy(),
+            number[rows["match_no"].fill_null(-1).to_numpy()],
             rows["value"].fill_null(-np.inf).to_numpy(),
-            keys_of(column(con, sql, run=row["run"])),
-            row["target_far"],
+            run["target_far"],
         )
-        for row, rows in zip(facts, searches, strict=True)
-    )
-    return dir_interval(before, after, facts.after["resamples"], facts.after["seed"])
+
+    before, after = map(searched, facts, speakers, searches)
+    keys = keys_of([name for _, name in everybody])
+    return dir_interval(before, after, weights(keys, facts.after["resamples"], facts.after["seed"]))
 
 
-def _notes(facts: Both[Row], systems: Both[Row]) -> list[str]:
-    notes = []
-    if not all(row["leave_one_out"] for row in facts):
-        notes.append("A run with splits is read in split 0. Only leave-one-out gives an interval.")
+def _other_size(systems: Both[Row]) -> list[str]:
     if any(row["gallery_size"] != row["at_hand"] for row in systems):
-        notes.append(
+        return [
             "Before and after are for the runs' --gallery-size. The shared figures and the flips "
             f"are for the gallery at hand ({change(*(row['at_hand'] for row in systems))})."
-        )
-    return notes
+        ]
+    return []

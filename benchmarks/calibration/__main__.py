@@ -5,13 +5,14 @@ python -m benchmarks.calibration [--only open-set] [--share 0.1]
 
 import argparse
 
-from . import diarization, open_set, verification
+from . import diarization, diff, open_set, verification
 from .table import markdown
 
 KINDS = {
     "open-set": open_set.rows,
     "verification": verification.rows,
     "diarization": diarization.rows,
+    "diff": diff.rows,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -541,4 +541,16 @@ MANAGE = [
     Case("--version", r"version \d+\.\d+"),
 ]
 
-CASES = [*INGEST, *EMBED, *EVALUATE, *SPEAK, *WRITE, *MANAGE]
+MODELS = "diff holdout holdout --model mfcc,ltas"
+DIFF = [
+    Case("diff checked checked --rule far --format text", r"rule far\n(?s:.*)No flips"),
+    Case("diff holdout holdout --seconds 4 --rule grid -o out.txt", "4 s.*rule grid", "<out.txt"),
+    Case(f"{MODELS} --table figures --format csv", "\nmfcc,ltas,mfcc -> ltas,dir,"),
+    Case(
+        f"{MODELS} --table counts -o out.json", '"role": "stranger", "shared": [1-9]', "<out.json"
+    ),
+    Case(f"{MODELS} --table changes --format json", r"\A\[\n\]\n\Z"),
+    Case(f"{MODELS} --table flips -o out.csv", r"\Aflip,role,", "<out.csv"),
+]
+
+CASES = [*INGEST, *EMBED, *EVALUATE, *SPEAK, *WRITE, *DIFF, *MANAGE]

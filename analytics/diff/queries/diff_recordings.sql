@@ -16,7 +16,9 @@ select
     ] as rates,
     list(b.errors - a.errors order by file_id) as gaps,
     list(b.total order by file_id) as totals,
-    bool_and(a.total = b.total) as same_totals
+    bool_and(a.total = b.total) and (
+        select count(distinct digest) = 1 from diarization_inputs where role = 'reference' and run in ($before, $after)
+    ) as same_speech
 from (from parts where run = $before and system = $system_before) as a
 join (from parts where run = $after and system = $system_after) as b using (file_id, metric)
 group by metric
