@@ -9,6 +9,7 @@ from evalstore.verbs.diarization import DiarizationVerbs
 from evalstore.verbs.diff import DiffVerbs
 from evalstore.verbs.embed import EmbedVerbs
 from evalstore.verbs.evaluate import EvaluateVerbs
+from evalstore.verbs.fix import FixVerbs
 from evalstore.verbs.galleries import GalleryVerbs
 from evalstore.verbs.ingest import IngestVerbs
 from evalstore.verbs.manage import ManageVerbs
@@ -28,6 +29,7 @@ class Store(
     GalleryVerbs,
     QueryVerbs,
     AuditVerbs,
+    FixVerbs,
     WriteVerbs,
     SharingVerbs,
     ManageVerbs,

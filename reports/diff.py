@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 from typing import TYPE_CHECKING
 
 from evalstore.analytics.diff.pairing import change
@@ -63,12 +65,9 @@ class Diff:
         if not len(self.changes):
             yield "The runs have the same settings, inputs and corrections."
             return
-        # Each kind of change gets a line before any gets a second.
-        kinds = self.changes["what"].to_pylist()
-        turns = sorted(range(len(kinds)), key=lambda row: row - kinds.index(kinds[row]))
         rows = [
             [f"{row['what']} {_cut(row['name'])}", _cut(row["before"]), _cut(row["after"])]
-            for row in self.changes.take(sorted(turns[:_MOST_CHANGES])).to_pylist()
+            for row in _some_of_each(self.changes, ["what"], _MOST_CHANGES)
         ]
         yield aligned([["What differs", "before", "after"], *rows], [False] * 3)
         yield from _more(len(self.changes) - len(rows), "changes")
@@ -97,13 +96,20 @@ class Diff:
         if not len(self.flips):
             yield "No flips."
             return
-        # Those that are now wrong come first, and both kinds get their share of the lines.
-        wrong = self.flips["flip"].to_pylist().count("now wrong")
-        taken = min(wrong, max(_MOST_FLIPS // 2, _MOST_FLIPS - (len(self.flips) - wrong)))
-        parts = self.flips.slice(0, taken), self.flips.slice(wrong, _MOST_FLIPS - taken)
-        rows = [_flip(row) for part in parts for row in part.to_pylist()]
+        kinds = [name for name in ("flip", "role") if name in self.flips.column_names]
+        rows = [_flip(row) for row in _some_of_each(self.flips, kinds, _MOST_FLIPS)]
         yield aligned([["Flip", "speaker", "decision", "where"], *rows], [False] * 4)
         yield from _more(len(self.flips) - len(rows), "flips")
+
+
+def _some_of_each(table: pa.Table, columns: list[str], most: int) -> list[Row]:
+    """The first rows of each kind. Every kind gets a line before any gets a second."""
+    kinds: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for number, kind in enumerate(zip(*(table[name].to_pylist() for name in columns), strict=True)):
+        kinds[kind].append(number)
+    turns = (row for rows in zip_longest(*kinds.values()) for row in rows if row is not None)
+    rows: list[Row] = table.take(sorted(islice(turns, most))).to_pylist()
+    return rows
 
 
 def _has_value(row: Row) -> bool:

@@ -18,10 +18,11 @@ from evalstore.analytics.diff.pairing import (
     pair_systems,
     refuse,
 )
+from evalstore.analytics.open_set.leave_one_out.resampling import percentiles
 from evalstore.analytics.queries import query
 from evalstore.analytics.statistics import speakers_to_compare
 from evalstore.analytics.verification import listing, resampling
-from evalstore.analytics.verification.engine import counted_scores, percentile_interval
+from evalstore.analytics.verification.engine import counted_scores
 from evalstore.analytics.verification.figures import Scores
 from evalstore.analytics.verification.resampling import Trials, Weights
 from evalstore.errors import EvalstoreError
@@ -52,6 +53,7 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
     pairs = pair_systems(runs, found, choice.models)
     last = pairs[0].after
     listed = listing.read(con, last["trial_list"], (), (), [])
+    every_trial = listed.by_speaker()
     figures: list[Row] = []
     for systems in pairs:
         before, after = (_decisions(con, row) for row in systems)
@@ -73,8 +75,7 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
                 for side, row in systems._asdict().items()
             )
         )
-        trials = listed.by_speaker()
-        trials = trials and trials.where(shared["trial_no"].to_numpy() - 1)
+        trials = every_trial and every_trial.where(shared["trial_no"].to_numpy() - 1)
         measured = {
             metric: rest
             for metric, *rest in on_shared(scored, trials, last["resamples"], last["seed"])
@@ -96,19 +97,29 @@ def on_shared(
         speakers, number = np.unique([trials.left, trials.right], return_inverse=True)
         left, right = number.reshape(2, -1)
         trials = Trials(left, right, trials.target)
-        if len(np.unique(left[trials.target])) >= speakers_to_compare(1):
+        if _known_speakers(trials) >= speakers_to_compare(1):
             weights = resampling.draw(len(speakers), resamples, seed)
     before, after = (_measure(run, trials, weights) for run in runs)
     if before is None or after is None:
         return
     for metric, value in after[0].items():
         limits = None
-        if weights is not None and metric != "frr":
-            draws = after[1][metric] - before[1][metric]
-            low, high = percentile_interval(draws)
-            # Resampling cannot show a disagreement that was never seen.
-            limits = (low, high) if low < high else None
+        # minDCF rests on a few false matches, and with 40 speakers its interval held too seldom.
+        if trials is not None and weights is not None and metric == "eer":
+            limits = _limits(after[1][metric] - before[1][metric], trials)
         yield metric, [before[0][metric], value], limits
+
+
+def _limits(draws: Doubles, trials: Trials) -> tuple[float, float] | None:
+    """Widened for few speakers, and by one unseen error: a short list may hold hardly any."""
+    low, high = percentiles(draws[~np.isnan(draws)], _known_speakers(trials))
+    unseen = 1 / int(min(trials.target.sum(), (~trials.target).sum()))
+    # Resampling cannot show a disagreement that was never seen.
+    return (max(low - unseen, -1), min(high + unseen, 1)) if low < high else None
+
+
+def _known_speakers(trials: Trials) -> int:
+    return len(np.unique(trials.left[trials.target]))
 
 
 def _measure(
@@ -139,7 +150,10 @@ def _decisions(con: Connection, system: Row) -> pa.Table:
 def _flips(con: Connection, listed: listing.Listing, systems: Both[Row]) -> pa.Table:
     nowhere = pa.nulls(len(listed.side_of), pa.string())
     used = listed.segments or pa.table({"corpus": nowhere, "name": nowhere})
+    runs = {side: row["run"] for side, row in systems._asdict().items()}
     with registered(con, "used", used.append_column("side_no", [listed.side_of])):
-        places = con.sql(query("diff_places"), params={"trial_list": listed.name}).to_arrow_table()
+        places = con.sql(
+            query("diff_places"), params=runs | {"trial_list": listed.name}
+        ).to_arrow_table()
     with registered(con, "places", places):
         return con.sql(query("diff_trial_flips"), params=named(systems)).to_arrow_table()

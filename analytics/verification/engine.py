@@ -161,7 +161,7 @@ def _limits(
     worth = resampling.effective_trials(draws, size, speakers)
     errors = value * worth
     unseen = min(errors, _UNSEEN_ERRORS)
-    low, high = percentile_interval(draws)
+    low, high = _interval(draws)
     return min(low, _exact(errors, worth)[0]), max(high, _exact(errors + unseen, worth + unseen)[1])
 
 
@@ -183,7 +183,7 @@ def _highest_cost(scores: Scores, threshold: float, p_target: float) -> float:
     return min(float(detection_cost(miss, false_match, p_target)), 1.0)
 
 
-def percentile_interval(draws: Doubles) -> tuple[float, float]:
+def _interval(draws: Doubles) -> tuple[float, float]:
     low, high = np.nanquantile(draws, [statistics.ALPHA / 2, 1 - statistics.ALPHA / 2])
     return float(low), float(high)
 
@@ -197,7 +197,7 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
             difference = own.row[metric] - other.row[metric]
             draws = own.resampled[metric] - other.resampled[metric]
             draws = draws[~np.isnan(draws)]
-            low, high = percentile_interval(draws)
+            low, high = _interval(draws)
             p_value = resampling.p_value(difference, draws, speakers)
             if metric == "min_dcf":
                 # It can rest on one or two false matches, and is then far from normal.

@@ -15,7 +15,7 @@ from evalstore.analytics.open_set.leave_one_out.cell import weights
 from . import verification, worlds
 from .verification import INTERVAL, tally
 
-RUNS = {40: 400, 150: 400}
+RUNS = {12: 400, 40: 400, 150: 400}
 POPULATION = 60_000
 RESAMPLES = 1000
 TARGET = 0.01

@@ -19,6 +19,7 @@ _MODULES = {
     "evaluate": "evaluate",
     "report": "report",
     "audit": "audit",
+    "fix": "fix",
     "diff": "diff",
     "power": "evaluate",
     "enroll": "galleries",

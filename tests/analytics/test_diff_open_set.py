@@ -169,6 +169,56 @@ def test_another_gallery_size_is_kept_apart_from_the_gallery_at_hand(common):
     assert "gallery at hand (12 -> 24)" in found.notes[0]
 
 
+def test_before_and_after_a_fix(store):
+    rng = np.random.default_rng(0)
+    voice = np.repeat(np.arange(20), 12)
+    matrix = rng.normal(size=(20, 16))[voice] + 0.6 * rng.normal(size=(len(voice), 16))
+    ids = [f"clip{row:03}" for row in range(len(voice))]
+    labels = [f"s{number:02}" for number in voice]
+    # One speaker has two labels, and four clips have that of the next speaker.
+    labels[6:12] = ["twin"] * 6
+    moved = {ids[row]: labels[row] for row in (30, 55, 80, 105)}
+    for row in (30, 55, 80, 105):
+        labels[row] = labels[row + 12]
+    store.ingest({"id": ids, "speaker": labels, "v": matrix}, as_="embeddings", name="model")
+    store.evaluate_open_set("before", enroll=4, far=0.05)
+    for segment, speaker in moved.items():
+        store.fix_relabel(segment, speaker)
+    store.fix_merge("twin", "s00")
+    store.fix_exclude("clip200")
+    store.evaluate_open_set("after", enroll=4, far=0.05)
+
+    found = store.diff("before", "after")
+    assert_agrees(found, *(decide(store, run, "model", 0.05) for run in ("before", "after")))
+    mended = [
+        row
+        for row in found.flips.to_pylist()
+        if (row["role"], row["flip"]) == ("known", "now right") and row["segment"] in moved
+    ]
+    assert mended
+    for row in mended:
+        assert row["speaker_before"] != row["speaker_after"] == moved[row["segment"]]
+        assert (row["outcome_before"], row["match_before"]) == ("wrong name", row["speaker_after"])
+    changes = defaultdict(list)
+    for row in found.changes.to_pylist():
+        changes[row["what"]].append((row["before"], row["after"]))
+    done = ["s03 to s02", "s05 to s04", "s07 to s06", "s09 to s08", "twin to s00", "excluded"]
+    assert changes["correction"] == [(None, each) for each in done]
+    assert len(changes["speaker"]) == 4 + 6
+    assert found.figures["low"].null_count == len(found.figures)
+    text = str(found)
+    assert "now right, known" in text
+    assert "Run before is out of date" in text
+    assert "has no interval" in found.notes[0]
+    assert len(text.splitlines()) <= 40
+
+    store.fix_undo()
+    undone = store.diff("after", store.evaluate_open_set(enroll=4, far=0.05)).changes.to_pylist()
+    assert [(r["before"], r["after"]) for r in undone if r["what"] == "correction"] == [
+        ("excluded", None)
+    ]
+
+
 def test_it_only_reads_and_needs_no_vectors(common, tmp_path):
     before = common.path.read_bytes()
     expected = common.diff("korean", "both")
@@ -212,5 +262,5 @@ def test_files_hold_every_flip_safely(common, store, cli, tmp_path):
 def test_the_intervals_hold_in_simulation():
     found = calibration.open_set("unequal speakers", 40, runs=100, population=20_000)
     found += calibration.trials("unequal speakers", 40, runs=100, population=20_000)
-    assert sum(row.must is not None for row in found) == 5
+    assert sum(row.must is not None for row in found) == 4
     assert [row for row in found if row.fails] == []

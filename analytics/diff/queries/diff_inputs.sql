@@ -28,24 +28,40 @@ own_windows as (
     group by all
 ),
 
+corrected as (
+    select
+        side, number, created_at,
+        format('{} {} {}: {}', number, kind, corpus, coalesce(segment, speaker)) as name,
+        coalesce(speaker || ' to ' || other_speaker, 'excluded') as content
+    from sides
+    join run_corrections using (run)
+),
+
 found as (
-    select 1 as step, what, name, max(content) filter (side = 0) as before, max(content) filter (side = 1) as after
+    select
+        0 as step, number, 'correction' as what, max(name) as name,
+        max(content) filter (side = 0) as before, max(content) filter (side = 1) as after
+    from corrected
+    group by number, created_at
+    having count(distinct side) = 1
+    union all
+    select 1, 0, what, name, max(content) filter (side = 0) as before, max(content) filter (side = 1) as after
     from things
-    group by all
+    group by what, name
     having before is distinct from after
     union all
     select
-        2, 'windows', corpus,
+        2, 0, 'windows', corpus,
         format('{:,} ({:,} only here)', count(*) filter (in_before), count(*) filter (not in_after)),
         format('{:,} ({:,} only here)', count(*) filter (in_after), count(*) filter (not in_before))
     from own_windows
     group by corpus
     having not bool_and(in_before and in_after)
     union all
-    select distinct 3, 'speaker', corpus || ': ' || segment, a.speaker, b.speaker
+    select distinct 3, 0, 'speaker', corpus || ': ' || segment, a.speaker, b.speaker
     from (select distinct corpus, segment, speaker from audio where side = 0) as a
     join (select distinct corpus, segment, speaker from audio where side = 1) as b using (corpus, segment)
     where a.speaker <> b.speaker
 )
 
-select what, name, before, after from found order by step, what, name
+select what, name, before, after from found order by step, number, what, name

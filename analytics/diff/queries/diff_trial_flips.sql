@@ -8,8 +8,9 @@ select
     a.target as target_before, b.target as target_after,
     a.outcome as outcome_before, b.outcome as outcome_after,
     a.score as value_before, b.score as value_after,
-    coalesce(b.enroll_speaker, e.speaker) as enroll_speaker,
-    coalesce(a.test_speaker, t.speaker) as speaker_before, coalesce(b.test_speaker, t.speaker) as speaker_after,
+    coalesce(b.enroll_speaker, e.speaker_after) as enroll_speaker,
+    coalesce(a.test_speaker, t.speaker_before) as speaker_before,
+    coalesce(b.test_speaker, t.speaker_after) as speaker_after,
     e.path as enroll_path, t.path as path, t.start_s as start_s, t.end_s as end_s
 from earlier as a
 join later as b using (id)
