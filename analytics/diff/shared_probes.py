@@ -9,7 +9,9 @@ from evalstore.analytics.open_set.leave_one_out.cell import Flags, Weights
 from evalstore.analytics.open_set.leave_one_out.comparisons import difference
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, Resamples
 from evalstore.analytics.open_set.leave_one_out.thresholds import Known, Searches, Strangers
-from evalstore.analytics.statistics import speakers_to_compare
+
+# With 12, the interval for a change of the target FAR held only 71 times in 100.
+FEWEST_SPEAKERS = 30
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Searched:
 def dir_interval(before: Searched, after: Searched, weights: Weights) -> tuple[float, float] | None:
     """After less before. In each resample, each run sets its threshold on all of its strangers."""
     shared = np.intersect1d(before.window[before.known], after.window[after.known])
-    if len(np.unique(after.speaker[np.isin(after.window, shared)])) < speakers_to_compare(1):
+    if len(np.unique(after.speaker[np.isin(after.window, shared)])) < FEWEST_SPEAKERS:
         return None
     found = difference(_dir(after, shared, weights), _dir(before, shared, weights))
     return found["low"], found["high"]

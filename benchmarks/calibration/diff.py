@@ -15,7 +15,7 @@ from evalstore.analytics.open_set.leave_one_out.cell import weights
 from . import verification, worlds
 from .verification import INTERVAL, tally
 
-RUNS = {12: 400, 40: 400, 150: 400}
+RUNS = 400
 POPULATION = 60_000
 RESAMPLES = 1000
 TARGET = 0.01
@@ -128,7 +128,7 @@ def trials(world, speakers, runs, population=verification.POPULATION, seed=1):
 
 
 def rows(share=1.0):
-    for measure in (open_set, trials):
+    for measure, sizes in {open_set: (30, 60, 150), trials: (12, 40, 150)}.items():
         for world in WORLDS:
-            for speakers, runs in RUNS.items():
-                yield from measure(world, speakers, max(round(share * runs), 1))
+            for speakers in sizes:
+                yield from measure(world, speakers, max(round(share * RUNS), 1))

@@ -87,7 +87,7 @@ def assert_agrees(found, before, after):
 @pytest.fixture(scope="module")
 def common(tmp_path_factory):
     store = Store(tmp_path_factory.mktemp("diff") / "common.duckdb")
-    generated.add_corpus(store, ["=1+1", *(f"s{i:02}" for i in range(23))], languages=("en", "ko"))
+    generated.add_corpus(store, ["=1+1", *(f"s{i:02}" for i in range(63))], languages=("en", "ko"))
     windows = generated.planned(store)
     for seed, (model, noise) in enumerate({"poor": 1.3, "good": 1.0}.items()):
         matrix = generated.voices(windows, noise, seed=seed)
@@ -115,7 +115,7 @@ def test_other_speakers_and_settings(common):
         ("setting", "where"): ("language = 'ko'", None),
         ("setting", "enroll"): ("2", "4"),
         ("setting", "far"): ("0.1", "0.05"),
-        ("windows", "generated"): ("144 (0 only here)", "336 (192 only here)"),
+        ("windows", "generated"): ("384 (0 only here)", "896 (512 only here)"),
     }
     own = figures(found, "good")["dir"]
     assert own["low"] < own["difference"] < own["high"]
@@ -160,13 +160,20 @@ def test_a_run_with_splits_pairs_in_split_0_and_has_no_interval(common):
     assert "rule strict -> combined" in str(common.diff("holdout", "both"))
 
 
+def test_few_speakers_give_no_interval(common):
+    few = common.evaluate_open_set(where="speaker < 's28'", enroll=4, far=0.1)
+    found = common.diff(few, "both")
+    assert found.counts["shared"][0].as_py() == 290
+    assert found.figures["low"].null_count == len(found.figures)
+
+
 def test_another_gallery_size_is_kept_apart_from_the_gallery_at_hand(common):
     found = common.diff("english", "both")
     own, decided = figures(found, "good"), decide(common, "english", "good", 0.05)
     at_hand = np.mean([right for (_, role), (right, _) in decided.items() if role == "known"])
     assert own["dir"]["before"] != own["dir"]["shared_before"] == pytest.approx(at_hand)
     assert own["gallery_size"]["before"] == 4
-    assert "gallery at hand (12 -> 24)" in found.notes[0]
+    assert "gallery at hand (32 -> 64)" in found.notes[0]
 
 
 def test_before_and_after_a_fix(store):
@@ -260,7 +267,7 @@ def test_files_hold_every_flip_safely(common, store, cli, tmp_path):
 
 
 def test_the_intervals_hold_in_simulation():
-    found = calibration.open_set("unequal speakers", 40, runs=100, population=20_000)
+    found = calibration.open_set("unequal speakers", 60, runs=100, population=20_000)
     found += calibration.trials("unequal speakers", 40, runs=100, population=20_000)
     assert sum(row.must is not None for row in found) == 4
     assert [row for row in found if row.fails] == []
