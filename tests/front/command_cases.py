@@ -623,10 +623,11 @@ MANAGE = [
     Case("--version", r"version \d+\.\d+"),
 ]
 
-MODELS = "diff holdout holdout --model mfcc,ltas"
+TWICE = "diff leave-one-out leave-one-out"
+MODELS = f"{TWICE} --model mfcc,ltas"
 DIFF = [
     Case("diff checked checked --rule far --format text", r"rule far\n(?s:.*)No flips"),
-    Case("diff holdout holdout --seconds 4 --rule grid -o out.txt", "4 s.*rule grid", "<out.txt"),
+    Case(f"{TWICE} --seconds 4 --rule strict -o out.txt", "4 s.*rule strict", "<out.txt"),
     Case(f"{MODELS} --table figures --format csv", "\nmfcc,ltas,mfcc -> ltas,dir,"),
     Case(
         f"{MODELS} --table counts -o out.json", '"role": "stranger", "shared": [1-9]', "<out.json"
