@@ -41,7 +41,7 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
 
 
 def changes(con: Connection, runs: Both[str]) -> pa.Table:
-    """A row for each setting, correction, input and label that differs. Null is what a run lacks."""
+    """A row for each setting, correction, input and label that differs. Null means absent."""
     inputs = con.sql(query("diff_inputs"), params=runs._asdict()).to_arrow_table()
     # A setting that a run's version did not know yet has its default.
     before, after = (
