@@ -92,7 +92,7 @@ def _departed(runs: Sequence[str] = ()) -> str:
 
 def _copy_all(con: Connection, draft: Database) -> None:
     departed = _departed()
-    has_departed = column(con, f"{departed} union all from departed_corrections limit 1")
+    has_departed = column(con, f"{departed} union all from orphaned_corrections limit 1")
     draft.copy_from(con)
 
     def finish(copy: Connection) -> None:
@@ -104,7 +104,7 @@ def _copy_all(con: Connection, draft: Database) -> None:
             for table in contents(copy).values():
                 if "window_id" in table.columns:
                     copy.execute(f"delete from {table.name} where window_id in (from departed)")
-            copy.execute("delete from corrections where number in (from departed_corrections)")
+            copy.execute("delete from corrections where number in (from orphaned_corrections)")
             keep_current(copy)
 
     if has_departed:
@@ -133,7 +133,7 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
             if "window_id" in table.columns:
                 kept += f" and (window_id in ({_departed(choice.runs)})) is not true"
             if table.name == "corrections":
-                kept += " and number not in (from departed_corrections)"
+                kept += " and number not in (from orphaned_corrections)"
             rows, order = con.sql(f"from {table.name} where {kept}"), ""
             if anonymizer:
                 # The order of rows would follow the old names.
