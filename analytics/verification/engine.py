@@ -89,7 +89,7 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     return tables
 
 
-def _counted(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
+def counted_scores(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
     """The scores that count, and which they are: a failed target is a miss at any threshold."""
     failed = np.isnan(scores)
     kept = target | ~failed
@@ -103,7 +103,7 @@ def _measure(
     trials: Trials | None,
     weights: Weights | None,
 ) -> _Measured:
-    values, kept = _counted(system.scores, listing.target)
+    values, kept = counted_scores(system.scores, listing.target)
     scores, prior = Scores(values, listing.target[kept]), settings.p_target
     if not len(scores.nontargets) or np.isinf(scores.targets[-1]):
         raise EvalstoreError(
@@ -246,7 +246,7 @@ def _slice(
     trials: Trials | None,
     weights: Weights | None,
 ) -> list[Row]:
-    values, kept = _counted(scores, target)
+    values, kept = counted_scores(scores, target)
     own = Scores(values, target[kept])
     targets, nontargets = len(own.targets), len(own.nontargets)
     eer = own.roc.eer() if targets and nontargets else None

@@ -20,6 +20,7 @@ _MODULES = {
     "report": "report",
     "audit": "audit",
     "fix": "fix",
+    "diff": "diff",
     "power": "evaluate",
     "enroll": "galleries",
     "identify": "galleries",
