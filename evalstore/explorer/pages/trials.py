@@ -1,0 +1,134 @@
+"""Verification runs: figures, errors at a chosen threshold, one trial, and two systems."""
+
+import json
+from contextlib import suppress
+
+import pyarrow as pa
+from flask import Blueprint
+
+from evalstore.analytics.verification import listing
+from evalstore.analytics.verification.engine import MIXED
+from evalstore.errors import EvalstoreError
+from evalstore.explorer import addresses
+from evalstore.explorer.addresses import number, one_of, text
+from evalstore.explorer.reading import Reader, reading
+from evalstore.schema.rows import Row
+
+pages = Blueprint("trials", __name__, url_prefix="/trials")
+
+KINDS = ("false match", "miss")
+_TARGETS = (0.0001, 0.001, 0.01, 0.05, 0.1)
+
+
+def figures(store: Reader) -> Row:
+    return _choose_system(store) | {"slices": store.rows("trials/slices")}
+
+
+@pages.get("/errors")
+def errors() -> str:
+    with reading() as store:
+        run, shared = _opened(store)
+        store.step("trials/scored")
+        system, far = shared["system"], addresses.far()
+        threshold = number("threshold", float)
+        if threshold is None and far is not None:
+            threshold = store.row("trials/threshold", far=far)["threshold"]
+        store.values["threshold"] = system["eer_threshold"] if threshold is None else threshold
+        store.step("trials/judged", **_group(store, run))
+        return store.page(
+            "verification/errors",
+            run=run,
+            threshold=store.values["threshold"],
+            far=far,
+            targets=sorted({*_TARGETS, system["target_far"], far or system["target_far"]}),
+            rates=store.row("trials/rates"),
+            errors=store.rows("trials/errors", kind=one_of("kind", KINDS), **addresses.paging()),
+            groups=store.rows("trials/slices"),
+            kinds=KINDS,
+            **shared,
+        )
+
+
+@pages.get("/trial")
+def trial() -> str:
+    with reading() as store:
+        run, shared = _opened(store)
+        store.values["trial"] = number("trial", int)
+        found = store.row("trials/trial")
+        return store.page(
+            "verification/trial",
+            run=run,
+            trial=found,
+            scores=store.rows("trials/systems_on_trial"),
+            sides={side: _segments(store, found[f"{side}_ids"]) for side in ("test", "enroll")},
+            **shared,
+        )
+
+
+@pages.get("/disagree")
+def disagree() -> str:
+    with reading() as store:
+        run, shared = _opened(store)
+        own = shared["system"]["system"]
+        names = [row["system"] for row in shared["systems"] if row["system"] != own]
+        other = None if text("other") == own else one_of("other", names)
+        store.values["other"] = other or next(iter(names), None)
+        store.step("trials/paired")
+        return store.page(
+            "verification/disagree",
+            run=run,
+            other=store.values["other"],
+            names=names,
+            counts=store.row("agreement"),
+            rows=store.rows("trials/disagreements", **addresses.paging()),
+            **shared,
+        )
+
+
+def _choose_system(store: Reader) -> Row:
+    systems = store.rows("trials/systems")
+    system = addresses.chosen(systems, "system")
+    store.values |= {key: system[key] for key in ("system", "score_set", "trial_list")}
+    here = {"run": store.values["run"], "system": system["system"]}
+    return {"systems": systems, "system": system, "here": here}
+
+
+def _opened(store: Reader) -> tuple[Row, Row]:
+    """A run keeps no copy of its trials or imported scores, so they must be as they were."""
+    run = store.run("verification")
+    if changed := store.rows("trials/changes"):
+        raise EvalstoreError(
+            f"The errors of run {run['run']} cannot be listed, since its {changed[0]['what']}. "
+            "Evaluate it again."
+        )
+    return run, _choose_system(store)
+
+
+def _corpora(store: Reader) -> list[str]:
+    return [row["corpus"] for row in store.rows("trials/corpora")]
+
+
+def _group(store: Reader, run: Row) -> Row:
+    """Each side's value in the chosen slice, as a number, labelled as the run labels it."""
+    name, value = addresses.group().values()
+    if name is None:
+        return {"labels": None, "label": None}
+    slices = json.loads(run["settings"])["slices"]
+    labels = listing.read(store.con, store.values["trial_list"], _corpora(store), slices, []).labels
+    if name not in labels:
+        raise EvalstoreError(f"The trials have no groups by {name!r}. Choose one from the list.")
+    coded = labels[name].dictionary_encode()
+    numbers = {each: place for place, each in enumerate(coded.dictionary.to_pylist())}
+    if (wanted := (numbers | {MIXED: -1}).get(value)) is None:
+        raise EvalstoreError(f"No trial has {name} {value!r}. Choose a group from the list.")
+    return {"labels": coded.indices.to_pylist(), "label": wanted}
+
+
+def _segments(store: Reader, ids: list[str]) -> list[Row]:
+    """A list may come with scores alone, and then its ids are no segments of the store."""
+    if corpora := _corpora(store):
+        with suppress(EvalstoreError):
+            rows = pa.table({"utterance": ids})
+            found = listing.segments_of(store.con, store.values["trial_list"], rows, corpora)
+            return [store.row("trials/segment", **row) for row in found.to_pylist()]
+    return [{"corpus": None, "segment": each, "speaker": None, "path": None} for each in ids]

@@ -1,0 +1,1 @@
+select model, spec from run_models join models using (model) where run = $run order by position

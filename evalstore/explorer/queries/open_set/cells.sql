@@ -1,0 +1,12 @@
+-- The run's cells, from the most audio, the deployed rule and the best model on.
+select
+    model, label, seconds, n_enroll, rule, gallery_size, known_speakers,
+    splits, held_out, leave_one_out, target_far,
+    (select coalesce(list(distinct target_far), []) from operating_points where run = $run) as targets
+from open_set_summary
+join open_set_settings using (run)
+join (select run, system as model, label, backend, position from run_systems) using (run, model)
+where run = $run
+order by
+    seconds desc, n_enroll desc, list_position(['combined', 'strict'], rule), rule,
+    backend is not null, coalesce(mean_dir, dir, top1) desc, position

@@ -1,0 +1,2 @@
+-- The run to review where none is named.
+select run from runs join open_set_settings using (run) order by leave_one_out desc, created_at desc limit 1

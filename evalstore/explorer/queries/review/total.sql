@@ -1,0 +1,2 @@
+-- How many items are open.
+select count(*) as total from queue

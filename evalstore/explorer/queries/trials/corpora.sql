@@ -1,0 +1,2 @@
+-- The corpora that hold the list's utterances.
+select distinct corpus from run_inputs where run = $run and role = 'tested' and corpus is not null
