@@ -17,6 +17,7 @@ BENCHMARKS = (
     "growth.py",
     "study.py",
     "report.py",
+    "explorer.py",
     "verification.py",
     "identify.py ge2e",
     "diarization.py scoring",

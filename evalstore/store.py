@@ -1,7 +1,10 @@
 """The one object that the commands mirror."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalstore.schema.database import Database
 from evalstore.verbs.audit import AuditVerbs
@@ -16,6 +19,9 @@ from evalstore.verbs.query import QueryVerbs
 from evalstore.verbs.report import ReportVerbs
 from evalstore.verbs.sharing import SharingVerbs
 from evalstore.verbs.write import WriteVerbs
+
+if TYPE_CHECKING:
+    from evalstore.explorer.server import Explorer
 
 
 class Store(
@@ -41,6 +47,18 @@ class Store(
         chosen = path or os.environ.get("EVALSTORE_DB") or "evalstore.duckdb"
         self.path = Path(chosen).expanduser().absolute()
         self.db = Database(self.path)
+
+    def explore(self, *, port: int | None = None, no_browser: bool = False) -> Explorer:
+        """Serve the explorer's pages in the background, and open them in a browser.
+
+        The result has the ``url``. Its ``wait()`` blocks until Ctrl-C, and ``close()`` stops it.
+        """
+        from evalstore.explorer.server import Explorer
+
+        explorer = Explorer(self.path, port)
+        if not no_browser:
+            explorer.open_browser()
+        return explorer
 
     def __repr__(self) -> str:
         return f"Store({str(self.path)!r})"

@@ -77,7 +77,7 @@ class Diff:
         header = ["Model", "figure", "before", "after", f"shared {_UNITS[self.kind]}", "difference"]
         shown = [row for row in own + others[:_MOST_OTHERS] if _has_value(row)]
         yield aligned(
-            [[*header, "95% interval"], *map(_figure, shown)], [False, False, *[True] * 5]
+            [[*header, "95% interval"], *map(figure_cells, shown)], [False, False, *[True] * 5]
         )
         yield from _more(len(others) - _MOST_OTHERS, "figures", " models")
 
@@ -98,7 +98,7 @@ class Diff:
         wrong = self.flips["flip"].to_pylist().count("now wrong")
         taken = min(wrong, max(_MOST_FLIPS // 2, _MOST_FLIPS - (len(self.flips) - wrong)))
         parts = self.flips.slice(0, taken), self.flips.slice(wrong, _MOST_FLIPS - taken)
-        rows = [_flip(row) for part in parts for row in part.to_pylist()]
+        rows = [flip_cells(row) for part in parts for row in part.to_pylist()]
         yield aligned([["Flip", "speaker", "decision", "where"], *rows], [False] * 4)
         yield from _more(len(self.flips) - len(rows), "flips")
 
@@ -107,7 +107,7 @@ def _has_value(row: Row) -> bool:
     return row["before"] is not None or row["after"] is not None
 
 
-def _figure(row: Row) -> list[str]:
+def figure_cells(row: Row) -> list[str]:
     metric = row["metric"]
 
     def shown(name: str, sign: str = "") -> str:
@@ -131,7 +131,7 @@ def _figure(row: Row) -> list[str]:
     ]
 
 
-def _flip(row: Row) -> list[str]:
+def flip_cells(row: Row) -> list[str]:
     def decision(side: str) -> str:
         outcome = str(row[f"outcome_{side}"])
         named = outcome in ("wrong name", "false accept")

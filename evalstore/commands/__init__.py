@@ -18,6 +18,7 @@ _MODULES = {
     "trials": "evaluate",
     "evaluate": "evaluate",
     "report": "report",
+    "explore": "explore",
     "audit": "audit",
     "diff": "diff",
     "power": "evaluate",

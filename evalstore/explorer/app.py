@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import jinja2
-from flask import Flask, render_template
+from flask import Flask, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from evalstore.errors import EvalstoreError
@@ -26,9 +26,15 @@ def create_app(path: Path) -> Flask:
         "trim_blocks": True,
         "lstrip_blocks": True,
     }
-    app.config |= {"STORE": Database(path, _WAIT_S), "REPEATER": Repeater(path), "KEPT": {}}
+    app.config |= {"STORE": Database(path, _WAIT_S), "REPEATER": Repeater(path)}
     app.jinja_env.filters |= formatting.FILTERS
-    app.jinja_env.globals |= {"to": addresses.to, "store_name": path.name}
+    app.jinja_env.globals |= {
+        "to": addresses.to,
+        "per_page": addresses.PER_PAGE,
+        "store_name": path.name,
+        # Imported macros see only globals.
+        "request": request,
+    }
     for module in (runs, open_set, trials, diarization, review, changes, sounds):
         app.register_blueprint(module.pages)
 

@@ -1,5 +1,6 @@
 """Numbers as the pages show them."""
 
+import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -23,9 +24,9 @@ def length(seconds: float) -> str:
 
 
 def cell(value: object) -> str:
-    """Any value of a table whose columns the page does not know."""
+    """A name, or a count of probes or seconds."""
     if isinstance(value, float):
-        return f"{value:.4g}"
+        return f"{value:,.2f}".removesuffix(".00")
     return _ABSENT if value is None else str(value)
 
 
@@ -38,4 +39,6 @@ FILTERS: dict[str, Callable[[Any], str]] = {
     "time": _with("{:,.2f} s"),
     "length_of": length,
     "cell": cell,
+    "shell": shlex.quote,
+    "numeric": "{}#".format,
 }

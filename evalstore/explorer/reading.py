@@ -14,6 +14,7 @@ from evalstore.explorer import addresses
 from evalstore.schema import names
 from evalstore.schema.connections import Connection, literal
 from evalstore.schema.database import Database
+from evalstore.schema.relations import FORMAT
 from evalstore.schema.rows import Row, fetch
 
 _PARAMETER = re.compile(r"\$(\w+)")
@@ -57,7 +58,10 @@ class Reader:
         return run
 
     def page(self, template: str, /, **context: Any) -> str:
-        return render_template(f"{template}.j2", queries=self.shown, **context)
+        old_format = database().catalog.version != FORMAT
+        return render_template(
+            f"{template}.j2", queries=self.shown, old_format=old_format, **context
+        )
 
     def _bound(self, name: str, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         sql, every = _query(name), self.values | values

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import checkpoints
-from command_files import pyannote_folder, real_speech, shadow_a_function, shrink_the_demo
+from command_files import pyannote_folder, real_speech, shadow_a_function, shrink_the_demo, visit_the_explorer
 
 
 class Case(NamedTuple):
@@ -573,6 +573,11 @@ MANAGE = [
         "demo out --db out.duckdb", rows("leave-one-out"), f"{OUT} '{RUNS}'", make=shrink_the_demo
     ),
     Case("--db out.duckdb ingest small", rows("6"), f"{OUT} 'select count(*) from segments'"),
+    Case(
+        "explore --port 0 --no-browser",
+        r"(?s)\Ahttp://127\.0\.0\.1:\d+/[\w-]{32}/\n.*<h1>Runs</h1>.*>checked</a>",
+        make=visit_the_explorer,
+    ),
     Case("--version", r"version \d+\.\d+"),
 ]
 

@@ -6,6 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
+from urllib.request import ProxyHandler, build_opener
 
 import checkpoints
 import duckdb
@@ -177,6 +178,15 @@ def shrink_the_demo(request):
     """test_docs.py runs it at its full size."""
     fewer = partial(write_corpus, speakers=6)
     request.getfixturevalue("monkeypatch").setattr("evalstore.etl.voices.write_corpus", fewer)
+
+
+def visit_the_explorer(request):
+    """In place of waiting for Ctrl-C, print its first page."""
+
+    def visit(explorer):
+        print(build_opener(ProxyHandler({})).open(explorer.url).read().decode())
+
+    request.getfixturevalue("monkeypatch").setattr("evalstore.explorer.server.Explorer.wait", visit)
 
 
 def real_speech(request):

@@ -11,6 +11,7 @@ from evalstore.explorer.acting import Acting
 from evalstore.explorer.addresses import needed, number, one_of, text, to
 from evalstore.explorer.reading import database, reading
 from evalstore.explorer.repeating import Repeater
+from evalstore.reports.diff import figure_cells, flip_cells
 
 pages = Blueprint("changes", __name__)
 
@@ -38,7 +39,7 @@ def fix() -> Response:
             speakers.remove(kept)
             store.fix_merge(speakers[0], kept, **how)
         case "wrong":
-            store.fix_relabel(needed("segment"), needed("speaker"), **how)
+            store.fix_relabel(needed("segment"), needed("speaker"), new=bool(text("new")), **how)
         case "bad":
             store.fix_exclude(needed("segment"), **how)
         case "fine":
@@ -81,7 +82,10 @@ def diff() -> str:
     run, other, paging = text("run"), text("other"), addresses.paging()
     found = Acting(database()).diff(run, other, model=text("model")) if run and other else None
     flips = found.flips.slice(paging["offset"], paging["limit"]).to_pylist() if found else []
-    return render_template("diff.j2", runs=runs, diff=found, flips=flips, queries=store.shown)
+    cells = {"figure_cells": figure_cells, "flip_cells": flip_cells}
+    return render_template(
+        "diff.j2", runs=runs, diff=found, flips=flips, queries=store.shown, **cells
+    )
 
 
 def _repeater() -> Repeater:
