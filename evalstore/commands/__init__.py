@@ -21,6 +21,7 @@ _MODULES = {
     "explore": "explore",
     "audit": "audit",
     "diff": "diff",
+    "fix": "fix",
     "power": "evaluate",
     "enroll": "galleries",
     "identify": "galleries",
