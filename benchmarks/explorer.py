@@ -55,7 +55,9 @@ def measure(store, rounds):
             medians = [statistics.median(row[column] for row in later) for column in (0, 1)]
             print(f"{name:21}", *(f"{seconds:10.2f} s" for seconds in (*first[:2], *medians)))
             if name == "errors":
-                pages["one error"] = html.unescape(re.search(r'"([^"]*/probe\?[^"]*)"', first[2])[1])
+                pages["one error"] = html.unescape(
+                    re.search(r'"([^"]*/probe\?[^"]*)"', first[2])[1]
+                )
 
 
 def main():

@@ -21,6 +21,15 @@ HOSTILE = [
 ]
 RUN = "<i>r</i> 'q' $run \\x\t% *a*"
 CORPUS = "<u>c</u> _d_ {e} #"
+# Chromium without its own networking.
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 def need(program):

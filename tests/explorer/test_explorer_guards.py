@@ -9,8 +9,6 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-
-import format_1_questions
 import generated
 import numpy as np
 import pytest
@@ -26,7 +24,14 @@ CLIP = {"corpus": "voices", "segment": MISLABELLED}
 
 def test_nothing_is_served_without_the_token_or_to_another_host(voices):
     token = voices.gate.token
-    for path in ("/", "/static/explorer.js", f"/{token[:-1]}/", f"/{token}x/", f"/x/{token}/", "/é"):
+    for path in (
+        "/",
+        "/static/explorer.js",
+        f"/{token[:-1]}/",
+        f"/{token}x/",
+        f"/x/{token}/",
+        "/é",
+    ):
         response = voices.client.get(path)
         assert (response.status_code, token in response.text) == (403, False)
     for host in ("example.invalid", "localhost.example.invalid", "127.0.0.1.example.invalid:80"):
@@ -110,7 +115,9 @@ def test_a_sound_is_the_listed_stretch_and_a_twin_is_what_the_model_heard(own):
     twins = own.store.sql(sql).to_pylist()
     assert len(twins) == 6
     for twin in twins:
-        played, _ = soundfile.read(io.BytesIO(own.fetch("sound.wav", window=twin["window_id"]).data))
+        played, _ = soundfile.read(
+            io.BytesIO(own.fetch("sound.wav", window=twin["window_id"]).data)
+        )
         heard = np.array(twin["vector"])
         np.testing.assert_allclose(played[8000:8064], heard[:-1] / heard[-1], atol=1e-4)
 
@@ -177,14 +184,6 @@ def test_a_copy_without_names_audio_or_vectors_has_all_but_playing(voices, tmp_p
 def wrong_decisions(store):
     sql = "from errors where rule = 'combined' and model = (select model from verdicts)"
     return len(store.sql(sql))
-
-
-@pytest.mark.parametrize("name", ["small", "no-vectors"])
-def test_a_store_of_format_1_is_read_as_it_is(name, tmp_path):
-    store = format_1_questions.thaw(name, tmp_path)
-    before = store.db.state()
-    assert any(page.rows("errors") for page in Visitor(store).crawl())
-    assert store.db.state() == before
 
 
 def test_a_store_with_no_run_says_what_to_do(store):

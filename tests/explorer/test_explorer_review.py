@@ -77,9 +77,10 @@ def test_evaluating_again_keeps_the_settings_and_embeds_what_changed(own):
     assert own.store.sql(sql)[0].to_pylist() == [2, 2]
 
 
-def test_a_trial_list_is_evaluated_again(own):
+def test_a_generated_trial_list_must_be_drawn_again(own):
+    assert "the same run" in own.evaluate_again("pairs").text
     own.post("fix", **FIX)
-    assert "From pairs to pairs-2" in own.evaluate_again("pairs").text
+    assert "evalstore trials" in own.evaluate_again("pairs").text
 
 
 def test_a_model_that_the_user_never_loaded_is_not_run(own, tmp_path):

@@ -6,7 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import checkpoints
-from command_files import pyannote_folder, real_speech, shadow_a_function, shrink_the_demo, visit_the_explorer
+from command_files import (
+    pyannote_folder,
+    real_speech,
+    shadow_a_function,
+    shrink_the_demo,
+    visit_the_explorer,
+)
 
 
 class Case(NamedTuple):

@@ -15,14 +15,6 @@ from evalstore.reports.charts import lay_out
 from evalstore.reports.svg import Plotter
 from evalstore.reports.wording import Wording
 
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 ONE_SPLIT = {"dir_by_length", "dir_far", "det", "top1_by_length", "scores", "differences", "cost"}
 CHARTS = {
     "leave-one-out": {"points", "growth", "lengths", "cmc", "det", "scores", "differences", "cost"},
@@ -58,7 +50,7 @@ def charts(protocols, tmp_path_factory):
 def browser():
     chromium = report_support.need("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield playwright.chromium.launch(executable_path=chromium, args=report_support.QUIET)
 
 
 @pytest.fixture
