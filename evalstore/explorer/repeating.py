@@ -12,8 +12,9 @@ from evalstore.analytics.kinds import settings_of
 from evalstore.analytics.open_set.coverage import option
 from evalstore.embed import trust
 from evalstore.errors import EvalstoreError, summary
-from evalstore.etl.conditions.recipes import Recipe
+from evalstore.etl.conditions.recipes import Recipe, parse
 from evalstore.explorer.reading import Reader
+from evalstore.schema.contents import WITHHELD
 from evalstore.schema.database import Database
 from evalstore.schema.rows import Row
 from evalstore.workflows.embedding import Request
@@ -70,8 +71,9 @@ class Repeater:
         with self._db.read() as con:
             store = Reader(con)
             store.values["run"] = run["run"]
-            models, conditions = store.rows("again/models"), store.rows("again/conditions")
-            corpora = [row["corpus"] for row in store.rows("again/corpora")]
+            models = store.rows("again/models")
+            conditions = [_recipe(row) for row in store.rows("again/conditions")]
+            corpora = [row["corpus"] for row in store.rows("again/corpora", withheld=WITHHELD)]
         if not corpora:
             return
         settings = json.loads(run["settings"])
@@ -84,7 +86,7 @@ class Repeater:
             words = ["evalstore", "embed", "--db", str(self._db.path), *others]
             words += [word for corpus in corpora for word in ("--corpus", corpus)]
             words += ["--trials", trials] if lengths is None else ["--seconds", option(lengths)]
-            words += [word for row in conditions for word in ("--condition", row["condition"])]
+            words += [word for each in conditions for word in ("--condition", _typed(each))]
             job.command = shlex.join(words)
         if own:
             job.doing = f"Embedding the windows that changed, with {', '.join(own)}"
@@ -95,7 +97,7 @@ class Repeater:
                 enroll=None,
                 probes=None,
                 trials=trials,
-                conditions=[_recipe(row) for row in conditions],
+                conditions=conditions,
                 device=None,
                 batch_size=None,
                 precision=None,
@@ -109,3 +111,11 @@ def _recipe(condition: Row) -> Recipe:
     folder = Path(os.path.commonpath(folders)) if folders else None
     settings = json.loads(condition["settings"])
     return Recipe(condition["condition"], condition["kind"], settings, folder)
+
+
+def _typed(recipe: Recipe) -> str:
+    """As --condition takes it. Its name alone lacks its folder, and may be the user's own."""
+    options = dict(recipe.settings) | ({"from": str(recipe.folder)} if recipe.folder else {})
+    head = f"{recipe.kind}:{options.pop('level')}" if "level" in options else recipe.kind
+    text = ",".join([head, *(f"{key}={value}" for key, value in options.items())])
+    return text if parse(text).name == recipe.name else f"{text},name={recipe.name}"
