@@ -20,12 +20,7 @@ _WAIT_S = 2.0
 def create_app(path: Path) -> Flask:
     """The pages over one store. Serve them only behind a ``Gate``."""
     app = Flask(__name__)
-    app.jinja_options = {
-        "autoescape": True,
-        "undefined": jinja2.StrictUndefined,
-        "trim_blocks": True,
-        "lstrip_blocks": True,
-    }
+    app.jinja_options = {"autoescape": True, "undefined": jinja2.StrictUndefined}
     app.config |= {"STORE": Database(path, _WAIT_S), "REPEATER": Repeater(path)}
     app.jinja_env.filters |= formatting.FILTERS
     app.jinja_env.globals |= {

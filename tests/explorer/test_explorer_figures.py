@@ -142,7 +142,8 @@ def test_diarization_errors_add_up_to_der(voices):
     assert page["der"] == percent(r["der"])
     seconds = sum(float(row[-1].removesuffix(" s")) for row in page.rows("errors"))
     assert seconds == pytest.approx(r["der"] * r["speech_s"], abs=0.05)
-    assert not voices.get("diarization/errors", run="talk", system="as-1", kind="miss").total
+    page = voices.get("diarization/errors", run="talk", system="as-1", kind="confusion")
+    assert {row[0] for row in page.rows("errors")} == {"confusion"}
     sql = "from diarization_errors where system = ?"
     theirs = voices.store.sql(sql, ["as-2"]).to_pylist()
     alone = [

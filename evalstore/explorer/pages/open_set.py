@@ -17,7 +17,7 @@ KINDS = ("false accept", "any miss", "rejected", "wrong name", "failed")
 
 
 def choose_cell(store: Reader) -> Row:
-    """The cell that the address names, or else the best model's at the most audio."""
+    """The cell that the address names, or else the recommended model's at the most audio."""
     cells = store.rows("open_set/cells")
     cell = addresses.chosen(cells, *CELL)
     store.values |= {key: cell[key] for key in CELL}
