@@ -112,7 +112,8 @@ def vectors(folder):
     store.evaluate_open_set(far="5%", enroll=4)
     store.evaluate_open_set("smaller", far="5%", enroll=4, gallery_size=10, models="good")
     store.evaluate_open_set(far="5%", enroll=4, splits=2)
-    store.evaluate_open_set(protocol="clean", known=12, unknown=6, enroll=4, far="5%")
+    for protocol in ("clean", "large-gallery"):
+        store.evaluate_open_set(protocol=protocol, known=12, unknown=6, enroll=4, far="5%")
     store.evaluate_open_set(protocol="pilot")
     return store
 

@@ -81,7 +81,7 @@ def test_a_target_far_gives_the_stored_operating_point(vectors):
     assert "stored nothing" in vectors.get(ERRORS, far=0.02, size=5, **cell(p))["stored"]
 
 
-@pytest.mark.parametrize(("run", "rule"), [("holdout", "strict"), ("clean", "same-set")])
+@pytest.mark.parametrize(("run", "rule"), [("holdout", "strict"), ("large-gallery", "same-set")])
 def test_with_splits_another_target_is_chosen_as_the_run_would(vectors, run, rule):
     sql = "from open_set_results where run = ? and rule = ? and model = 'good' and split = 0"
     [r] = rows(vectors, sql, run, rule)

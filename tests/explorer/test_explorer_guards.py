@@ -109,7 +109,12 @@ def test_a_sound_is_the_listed_stretch_and_a_twin_is_what_the_model_heard(own):
 
     noises = own.store.sql("select min(path) from condition_sources")[0][0].as_py()
     conditions = ["telephone", f"noise:10,from={Path(noises).parent}"]
-    own.store.embed(Plugin("ear", excerpt), seconds=2, condition=conditions, costs="never")
+    own.store.embed(
+        Plugin(name="ear", embed=excerpt, version="1"),
+        seconds=2,
+        condition=conditions,
+        costs="never",
+    )
     sql = "from degraded_windows join embeddings using (window_id) where model = 'ear' "
     sql += "qualify row_number() over (partition by condition order by window_id) <= 3"
     twins = own.store.sql(sql).to_pylist()

@@ -46,6 +46,7 @@ def errors() -> str:
             "open_set/errors",
             run=run,
             point=point,
+            slices=store.rows("open_set/slices"),
             rates=store.row("open_set/rates"),
             errors=store.rows("open_set/errors", **filters, **addresses.paging()),
             groups=store.rows("open_set/groups"),
@@ -119,7 +120,8 @@ def _point(store: Reader, cell: Row) -> Row:
         return point | _by_hand(threshold, point) | {"how": "by hand", "stored": None}
     if stored and stored["threshold"] is not None:
         return point | {"how": "for size", "threshold": stored["threshold"]}
-    if far != cell["target_far"]:
+    # Rule fixed aims at no target until one is chosen.
+    if far != cell["target_far"] or (cell["rule"] == "fixed" and text("far")):
         for row in store.rows("open_set/threshold", far=far, held_out=cell["held_out"]):
-            return point | {"how": "for target"} | row
+            return point | {"how": "for target", "stored": None} | row
     return point
