@@ -96,7 +96,7 @@ def test_a_model_that_the_user_never_loaded_is_not_run(own, tmp_path):
     words = shlex.split(page["command"])
     assert words[:5] == ["evalstore", "embed", "--db", str(own.store.path), spec]
 
-    words[4] = "mfcc=builtin:mfcc"
+    words[4] = "mfcc"
     done = CliRunner().invoke(main, [*words[1:], "--costs", "never"], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     assert "to leave-one-out-2" in own.evaluate_again("leave-one-out").text
