@@ -106,13 +106,13 @@ def test_trials_pair_by_their_sides(verified, runs, rule, column):
     assert (own["low"] is None) == ("wrong" in runs)
 
 
-def test_the_interval_of_two_runs_is_that_of_one_run_with_both_systems(verified):
+def test_the_interval_of_two_runs_is_a_little_wider_than_that_of_one_with_both_systems(verified):
     own = figures(verified.diff("good", "poor"))
-    stored = rows(verified, "from verification_comparisons where run = 'all'")
-    assert len(stored) == 2
-    for row in stored:
-        for name in ("difference", "low", "high"):
-            assert own[row["metric"]][name] == pytest.approx(row[name])
+    [row] = rows(verified, "from verification_comparisons where run = 'all' and metric = 'eer'")
+    assert own["eer"]["difference"] == pytest.approx(row["difference"])
+    assert row["low"] - 0.04 < own["eer"]["low"] < row["low"]
+    assert row["high"] < own["eer"]["high"] < row["high"] + 0.04
+    assert own["min_dcf"]["low"] is None
 
 
 def test_trials_with_themselves_and_with_none_shared(verified):
@@ -236,3 +236,27 @@ def test_the_interval_of_two_diarization_runs_is_that_of_one_with_both(meetings)
             assert own[row["metric"]][name] == pytest.approx(row[name])
     same = store.diff(both, both)
     assert (len(same.changes), len(same.flips)) == (0, 0)
+
+
+def test_a_run_outlives_its_reference_but_its_flips_need_its_regions(store):
+    rng = np.random.default_rng(2)
+    truth, path = talk(rng, range(2)), store.path.with_name("part.uem")
+    add_turns(store, "truth", truth)
+    add_turns(store, "one", spoilt(truth, rng))
+    runs = []
+    for end in (20, 30):
+        path.write_text(f"f0 1 0 {end}\nf1 1 0 {end}\n")
+        store.ingest(path, as_="uem", name="part")
+        runs.append(store.evaluate_diarization(reference="truth", system="one", uem="part"))
+    found = store.diff(*runs)
+    assert found.changes["what"].to_pylist() == ["uem"]
+    assert found.counts["role"].to_pylist() == ["recordings"]
+    assert f"regions that run {runs[0]} scored were replaced" in found.notes[0]
+
+    add_turns(store, "truth", spoilt(truth, rng))
+    found = store.diff(
+        runs[1], store.evaluate_diarization(reference="truth", system="one", uem="part")
+    )
+    assert found.changes.select(["what", "name"]).to_pylist() == [{"what": "rttm", "name": "truth"}]
+    assert len(found.flips) > 0
+    assert found.notes == [f"Run {runs[1]} is out of date: RTTM set truth has other content."]
