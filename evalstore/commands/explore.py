@@ -21,5 +21,5 @@ def explore(store: Store, port: int | None, no_browser: bool) -> None:
     """
     with store.explore(port=port, no_browser=no_browser) as explorer, suppress(KeyboardInterrupt):
         click.echo(explorer.url)
-        click.echo("Whoever has this address can read and correct the store. Ctrl-C stops.", err=True)
+        click.echo("Whoever has the address can read and fix the store. Ctrl-C stops.", err=True)
         explorer.wait()
