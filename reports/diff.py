@@ -79,7 +79,7 @@ class Diff:
         header = ["Model", "figure", "before", "after", f"shared {_UNITS[self.kind]}", "difference"]
         shown = [row for row in own + others[:_MOST_OTHERS] if _has_value(row)]
         yield aligned(
-            [[*header, "95% interval"], *map(_figure, shown)], [False, False, *[True] * 5]
+            [[*header, "95% interval"], *map(figure_cells, shown)], [False, False, *[True] * 5]
         )
         yield from _more(len(others) - _MOST_OTHERS, "figures", " models")
 
@@ -97,7 +97,7 @@ class Diff:
             yield "No flips."
             return
         kinds = [name for name in ("flip", "role") if name in self.flips.column_names]
-        rows = [_flip(row) for row in _some_of_each(self.flips, kinds, _MOST_FLIPS)]
+        rows = [flip_cells(row) for row in _some_of_each(self.flips, kinds, _MOST_FLIPS)]
         yield aligned([["Flip", "speaker", "decision", "where"], *rows], [False] * 4)
         yield from _more(len(self.flips) - len(rows), "flips")
 
@@ -116,7 +116,7 @@ def _has_value(row: Row) -> bool:
     return row["before"] is not None or row["after"] is not None
 
 
-def _figure(row: Row) -> list[str]:
+def figure_cells(row: Row) -> list[str]:
     metric = row["metric"]
 
     def shown(name: str, sign: str = "") -> str:
@@ -140,7 +140,7 @@ def _figure(row: Row) -> list[str]:
     ]
 
 
-def _flip(row: Row) -> list[str]:
+def flip_cells(row: Row) -> list[str]:
     def decision(side: str) -> str:
         outcome = str(row[f"outcome_{side}"])
         named = outcome in ("wrong name", "false accept")
