@@ -65,6 +65,7 @@ def assert_same_tables(now, before):
 
 def table_figures(text):
     """The decimals of each row of a report's tables: in text, Markdown, LaTeX, HTML or CSV."""
+    text = re.sub(r' data-label="[^"]*"', "", text)
     rows = re.findall(r"(?m)^.*(?:\S  +\d| \| | & |<td).*|^[\w-]+,\S.*", text)
     return Counter(filter(None, (tuple(re.findall(r"\d+\.\d+", row)) for row in rows)))
 
