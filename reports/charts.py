@@ -171,7 +171,10 @@ def _colour(number: int) -> str:
     """Past the palette, hues step by the golden angle: none repeats, and neighbours differ most."""
     if number <= len(_COLOURS):
         return _NEUTRALS.get(number) or _COLOURS[number - 1]
-    parts = colorsys.hls_to_rgb(number * 0.381966 % 1, (0.38, 0.58)[number % 2], 0.65)
+    hue = number * 0.381966 % 1
+    # Blue looks darkest and yellow lightest, and each has to show on white and on black.
+    lightness = 0.46 + 0.14 * math.cos(math.tau * (hue - 0.72)) + 0.07 * (number % 2)
+    parts = colorsys.hls_to_rgb(hue, lightness, 0.65)
     return "".join(f"{round(255 * part):02X}" for part in parts)
 
 
