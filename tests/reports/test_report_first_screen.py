@@ -96,7 +96,7 @@ def test_other_points_failures_and_groups_follow_and_the_studys_headings_do_not(
         sections = [each for each in found if each != "Errors to listen to"]
         assert sections[:4] == ["Verdict", "Other operating points", "Who fails", "Groups"]
         assert [each for each in found if "?" in each] == ["How many speakers does it take?"]
-    assert headings(protocols, "pilot") == ["Verdict", "Results", "Limits", "Method"]
+    assert headings(protocols, "pilot") == ["Verdict", "Results", "Cost", "Limits", "Method"]
 
 
 def test_the_study_asks_only_what_its_run_can_answer(store):
