@@ -42,9 +42,13 @@ def empty_store_made_once(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def log_as_a_library():
-    """Commands and other libraries change loggers, which would hide later records from caplog."""
-    logging.getLogger().setLevel(logging.WARNING)
-    log.handlers, log.propagate, log.disabled = [], True, False
+    """A command takes the logger over, and NeMo raises the level of pytest's own handlers.
+
+    Either would hide a later test's records from caplog.
+    """
+    for handler in logging.getLogger().handlers:
+        handler.setLevel(logging.NOTSET)
+    log.handlers, log.propagate = [], True
     log.setLevel(logging.NOTSET)
 
 

@@ -39,9 +39,9 @@ def read(file: Path) -> Any:
         if sorted(keys) != sorted(storages):
             raise ValueError("some tensors have no data")
         for storage in map(storages.__getitem__, keys):
-            count = int.from_bytes(stream.read(8), "little")
+            count = stream.read(8)
             n_read = stream.readinto(storage.view(torch.uint8).numpy().data)
-            if (count, n_read) != (len(storage), storage.nbytes):
+            if (count, n_read) != (len(storage).to_bytes(8, "little"), storage.nbytes):
                 raise EOFError("a tensor is cut short")
     return contents
 

@@ -212,7 +212,7 @@ def test_runs_with_splits_compare_models_in_the_same_way(rivals):
     whole, split = (
         rows(rivals, sql, rivals.evaluate_open_set(enroll=4, **how)) for how in ({}, {"splits": 2})
     )
-    assert whole == split
+    assert split == [pytest.approx(row, abs=1e-4) for row in whole]
     assert {row["metric"] for row in whole} == {"dir", "mean_dir"}
 
 

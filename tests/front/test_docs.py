@@ -168,10 +168,10 @@ def test_the_walk_through_on_librispeech(shared_data, tmp_path, monkeypatch):
         assert result.exit_code == 0, (line, result.output)
         printed[words[0]] = result.stdout
     assert "LibriSpeech: 13 speakers" in printed["ingest"]
-    assert re.search(r"mfcc +telephone ", printed["--db"])
+    assert "lowest DIR under telephone" in " ".join(printed["--db"].split())
 
     # mfcc is too weak to be sure of a name. The answer must be the one that the written rule gives.
-    threshold = json.loads(Path("rule.json").read_text("utf-8"))["threshold"]
+    threshold = json.loads(Path("rule.json").read_text("utf-8"))["threshold"]["score_plus_lead"]
     answer, score = re.search(r"clip.flac +(\w+) +alice +([\d.]+)", printed["identify"]).groups()
     assert 0.9 < float(score) < 1
     assert answer == ("alice" if float(score) >= threshold else "unknown")

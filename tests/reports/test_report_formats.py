@@ -128,7 +128,8 @@ def test_names_stay_text_in_markdown(hostile):
         "<details><summary>SQL</summary>",
         "</details>",
     }
-    assert hostile.sql(next(t.content for t in tokens if t.type == "code_block")).num_rows == 6
+    first = hostile.sql(next(t.content for t in tokens if t.type == "code_block"))
+    assert first["target_far"].to_pylist() == [0.001, 0.003, 0.01, 0.05, 0.1]
 
 
 @given(st.text("ab1 가\\`*_[]()<>|~&#;:!-+.=/@\n", min_size=1))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -219,3 +220,7 @@ def test_a_comment_is_inherited_only_by_a_column_that_is_passed_on():
     ) == {"miss": None}
     assert of("select d.miss from verification_slices, diarization_results as d") == {"miss": miss}
     assert "speech" in comments.of_columns(VIEWS["diarization_by_recording"])["miss"]
+
+
+def test_no_stored_view_or_macro_calls_if_which_duckdb_1_4_cannot_read():
+    assert not [name for name, each in relations.code().items() if re.search(r"\bif\(", each.sql)]

@@ -3,5 +3,5 @@
 select corpus, seconds, speaker, role, position, window_id
 from planned_windows
 join plans using (corpus, seconds)
-where position <= if(role = 'enroll', n_enroll, n_probes)
+where position <= case when role = 'enroll' then n_enroll else n_probes end
 qualify count(*) over (partition by corpus, seconds, speaker) = n_enroll + n_probes
