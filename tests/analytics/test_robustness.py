@@ -272,7 +272,7 @@ def test_the_report_takes_a_condition_once_every_model_has_it(store, cli, channe
     assert "under each condition" not in partial.stdout
     assert "Left out condition noise:5" in partial.stderr
     add_condition(store, "noise:5", {"b": shifted})
-    assert "does worst under noise:5" in store.report(format="json")
+    assert "lowest DIR under noise:5" in store.report(format="json")
 
 
 @pytest.mark.parametrize("protocol", ["leave-one-out", "holdout"])
