@@ -43,8 +43,8 @@ def test_counts_shrink_until_six_speakers_fit(store, tmp_path):
 
 def test_probes_that_are_cut_only_for_splits_are_not_said_to_be_cut(store, tmp_path):
     embedded(store, write_speakers(tmp_path / "corpus", [7] * 6))
-    assert "were cut" not in " ".join(store.report().split())
-    text = " ".join(store.report(store.evaluate_open_set(protocol="holdout")).split())
+    assert "were cut" not in " ".join(store.report(full=True).split())
+    text = " ".join(store.report(store.evaluate_open_set(protocol="holdout"), full=True).split())
     assert "were cut to 4 and 3" in text
 
 
