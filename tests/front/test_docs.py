@@ -175,5 +175,5 @@ def test_the_walk_through_on_librispeech(shared_data, tmp_path, monkeypatch):
     answer, score = re.search(r"clip.flac +(\w+) +alice +([\d.]+)", printed["identify"]).groups()
     assert 0.9 < float(score) < 1
     assert answer == ("alice" if float(score) >= threshold else "unknown")
-    shown = re.search(r"threshold ([\d.]+),", printed["identify"])[1]
+    shown = re.search(r"must reach (\d+\.\d+)", printed["identify"])[1]
     assert float(shown) == pytest.approx(threshold, abs=1e-6)

@@ -67,7 +67,7 @@ def test_both_installs_hold_every_file_and_run(clone, tmp_path, monkeypatch):
     installed = run(pip, "freeze", "--exclude", "evalstore").lower().replace("_", "-")
     assert "torch" not in installed
     assert set(installed.split()) <= set(pins.read_text("utf-8").split())
-    assert "rule strict" in run(evalstore, "demo", cwd=tmp_path)
+    assert "rule to configure (combined)" in run(evalstore, "demo", cwd=tmp_path)
 
     run(pip, "uninstall", "-y", "evalstore")
     run(pip, "install", "--no-compile", f"git+{clone.as_uri()}")
