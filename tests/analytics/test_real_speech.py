@@ -4,6 +4,7 @@ import shutil
 
 import checkpoints
 import pytest
+import restated_leave_one_out
 import restatement
 
 from evalstore import Store
@@ -36,6 +37,10 @@ def test_the_default_run_takes_every_speaker_with_a_window(speech):
     )
     assert taken["speaker"].to_pylist() == able["speaker"].to_pylist()
     assert len(taken) > 195
+
+
+def test_the_default_run_agrees_with_the_restatement(speech):
+    assert restated_leave_one_out.check(speech, "leave-one-out") == 3 * 3 * 2 * 2
 
 
 def test_models_rank_as_in_the_reference_with_nearby_values(speech):
