@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
 from evalstore.analytics.open_set.inputs import Inputs
-from evalstore.analytics.open_set.leave_one_out.comparisons import difference
+from evalstore.analytics.open_set.leave_one_out.comparisons import compare
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
 from evalstore.analytics.open_set.protocols import LEAVE_ONE_OUT_RULES
-from evalstore.analytics.statistics import holm
 from evalstore.analytics.workspace import Workspace
 from evalstore.schema.rows import Row
 
@@ -74,15 +73,13 @@ class Ranking:
 
 
 def _family(found: dict[str, Estimate], pairs: Pairs) -> Iterator[Row]:
-    rows = [difference(found[one], found[other], len(pairs)) for one, other in pairs]
-    adjusted = holm([row["p_value"] for row in rows]) if rows else ()
-    for (one, other), row, p_holm in zip(pairs, rows, adjusted, strict=True):
+    for row in compare(found, pairs) if pairs else ():
+        one, other = row["system"], row["other"]
         speakers = min(found[one].speakers, found[other].speakers)
         spread = float((found[one].resampled - found[other].resampled).std())
-        yield {name: row[name] for name in ("difference", "low", "high", "p_value")} | {
+        yield {name: row[name] for name in ("difference", "low", "high", "p_value", "p_holm")} | {
             "system": one,
             "other": other,
-            "p_holm": p_holm,
             "detectable": row["detectable_gap"],
             "speakers": speakers,
             "speaker_sd": spread * speakers**0.5,

@@ -1,7 +1,7 @@
 """Systems compared at equal FAR. They must have had the same keys, seed and resamples."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
 from typing import TypeVar
 
@@ -46,9 +46,11 @@ def difference(one: Estimate, other: Estimate, pairs: int = 1) -> Row:
     }
 
 
-def compare(systems: Mapping[Name, Estimate]) -> list[Row]:
-    """A row for each pair, in the order given, with Holm's correction over all of them."""
-    pairs = list(combinations(systems, 2))
+def compare(
+    systems: Mapping[Name, Estimate], pairs: Sequence[tuple[Name, Name]] | None = None
+) -> list[Row]:
+    """A row for each pair, with Holm's correction over them. By default, all pairs in order."""
+    pairs = list(combinations(systems, 2)) if pairs is None else pairs
     rows: list[Row] = [
         {"system": one, "other": other} | difference(systems[one], systems[other], len(pairs))
         for one, other in pairs
