@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -14,7 +15,6 @@ import command_files
 import pytest
 from click.core import ParameterSource
 from click.testing import CliRunner
-from command_cases import CASES
 from needs import offline
 
 from evalstore.analytics import backends
@@ -26,6 +26,11 @@ from evalstore.etl.conditions.recipes import _DEFAULTS as CONDITIONS
 from evalstore.etl.diarization.meetings import LABELS
 from evalstore.reports.wording import languages
 
+CASES = [
+    case
+    for file in sorted(Path(__file__).parent.glob("*_cases.py"))
+    for case in import_module(file.stem).CASES
+]
 # The kinds that the code knows, where the option is no click.Choice.
 KINDS = {
     ("embed", "models"): TOOLKITS.keys() - {"builtin"},
@@ -116,7 +121,7 @@ def untried(name):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_and_kind_has_a_case(name):
-    assert list(untried(name)) == [], "Add a case to command_cases.py."
+    assert list(untried(name)) == [], "Add a case to a file named *_cases.py."
 
 
 @pytest.mark.parametrize(("name", "parameter"), KINDS)
