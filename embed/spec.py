@@ -16,7 +16,7 @@ from evalstore.errors import EvalstoreError
 PRECISIONS = ("fp32", "bf16", "fp16")
 
 _FORM = "NAME=TOOLKIT:SOURCE[,option=value...]"
-_NAME = re.compile(r"\w[\w.+-]*")
+_NAME = re.compile(r"\w[\w.+-]*(@\d+)?")
 _HEAD = re.compile(r"(?:(?P<name>[^=:]*)=)?(?P<what>[^:]*)(?::(?P<source>.*))?", re.DOTALL)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _OWN_OPTIONS = ("precision", "kind", "licence", "training_data")
