@@ -147,7 +147,8 @@ def _corpus(
 
 def _other(db: Database, path: Any, kind: str, name: str, **options: Any) -> object:
     if kind == "trials":
-        from evalstore.etl.trials.lists import read_trials, store_trials
+        from evalstore.etl.trials.lists import store_trials
+        from evalstore.etl.trials.reading import read_trials
 
         trials = read_trials(path, **options)
         with db.write(create=True) as con:

@@ -33,9 +33,9 @@ def write_pairs(path: Path, rows: pa.Table, kind: str, format: str | None, besid
             with memory_connection() as con:
                 grids.write(con.duckdb.from_arrow(rows), "csv", out)
         elif suffix == ".gz":
-            out.buffer.write(gzip.compress("".join(lines(rows, kind, format or "kaldi")).encode()))
+            out.buffer.write(gzip.compress("".join(lines(rows, kind, format)).encode()))
         else:
-            out.writelines(lines(rows, kind, format or "kaldi"))
+            out.writelines(lines(rows, kind, format))
         _write_beside(files, path, list(beside.items()))
     return len(rows)
 
