@@ -66,7 +66,7 @@ create table internal.run_comparisons (
 -- One row per run, model or system, part of the data and metric.
 create table internal.run_breakdowns (
     run varchar not null,
-    breakdown varchar not null, -- What the row is: slice, session, rank, length, quarter, fairness or ranking.
+    breakdown varchar not null, -- What the row is: slice, attack, session, rank, length, quarter, fairness or ranking.
     system varchar not null, -- The model or system.
     seconds double,
     n_enroll integer,

@@ -25,6 +25,14 @@ NEW_COLUMNS = {
     "open_set_settings": "leave_one_out enroll_seconds paired_backends",
     "open_set_summary": "gallery_size mean_dir mean_dir_low mean_dir_high eer_low eer_high",
     "slice_results": "finding",
+    "trial_pairs": "group_no",
+    "trials": "spoof attributes",
+    "trial_scores": "spoof attributes",
+    "verification_runs": "n_spoofs",
+    "verification_slices": "far far_low far_high frr frr_low frr_high",
+    "verification_results": "c_miss c_fa spoof_eer spoof_eer_low spoof_eer_high sasv_eer "
+    "sasv_eer_low sasv_eer_high a_dcf a_dcf_low a_dcf_high a_dcf_threshold spoof_far "
+    "spoof_far_low spoof_far_high primary_cost min_primary_cost equalised_eer",
 }
 NEW_FIELDS = {"out_of_date", "changed", "test", "options", "can_enroll", "fill_plan"}
 
