@@ -51,7 +51,7 @@ def apply(weights: Doubles, scores: Doubles) -> Doubles:
 
 
 def cross_validated(scores: Doubles, trials: Trials, seed: int) -> Doubles:
-    """Each trial's ratio, from a fit on trials that have neither of its speakers."""
+    """Each trial's ratio, from a fit on trials that have neither of its speakers and no spoof."""
     speakers = 1 + max(trials.left.max(), trials.right.max())
     fold = np.random.default_rng(seed).permutation(speakers) % FOLDS
     left, right = fold[trials.left], fold[trials.right]
@@ -61,6 +61,6 @@ def cross_validated(scores: Doubles, trials: Trials, seed: int) -> Doubles:
     llrs = np.empty(len(scores))
     for code in np.unique(pair):
         held = divmod(code, FOLDS)
-        free = ~np.isin(left, held) & ~np.isin(right, held)
+        free = ~np.isin(left, held) & ~np.isin(right, held) & ~trials.spoof
         llrs[pair == code] = apply(fit(scores[free], trials.target[free]), scores[pair == code])
     return llrs

@@ -120,11 +120,11 @@ def _calibrated(inputs: Inputs, name: str, sources: list[System]) -> System:
             "it is tested on. Ingest the list again with --utt2spk."
         )
     if other is None:
-        weights = calibration.fit(scores, listing.target)
+        weights = calibration.fit(scores[~listing.spoof], listing.target[~listing.spoof])
         llrs = calibration.cross_validated(scores, trials, inputs.settings.seed)
         how = f"{calibration.FOLDS}-fold by speaker"
     else:
-        free = _of_other_speakers(inputs, other)
+        free = _of_other_speakers(inputs, other) & ~other.listing.spoof
         known = np.column_stack([e.development for e in sources if e.development is not None])
         weights = calibration.fit(known[free], other.listing.target[free])
         llrs = calibration.apply(weights, scores)
