@@ -18,6 +18,7 @@ BENCHMARKS = (
     "study.py",
     "report.py",
     "explorer.py",
+    "trials.py",
     "verification.py",
     "identify.py ge2e",
     "diarization.py scoring",

@@ -5,12 +5,13 @@ python -m benchmarks.calibration [--only open-set] [--share 0.1]
 
 import argparse
 
-from . import diarization, diff, open_set, verification
+from . import diarization, diff, open_set, spoofs, verification
 from .table import markdown
 
 KINDS = {
     "open-set": open_set.rows,
     "verification": verification.rows,
+    "spoofs-and-groups": spoofs.rows,
     "diarization": diarization.rows,
     "diff": diff.rows,
 }
