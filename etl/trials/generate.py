@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.faults import some
 from evalstore.etl.labels import Labels
-from evalstore.etl.trials.lists import TrialList
+from evalstore.etl.trials.pairs import Coded
+from evalstore.etl.trials.reading import TrialList
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, fetch
@@ -61,7 +62,8 @@ def generate(con: Connection, corpus: str, where: str, design: Design) -> TrialL
         for label, found in ((True, np.concatenate(list(targets.values()))), (False, impostors))
         for enroll, test in found
     )
-    trials = TrialList.of(*zip(*pairs, strict=True))
+    enroll, test, target = zip(*pairs, strict=True)
+    trials = TrialList.of(Coded.of(enroll), Coded.of(test), np.array(target, np.int8))
     speakers = {row["name"]: row["speaker"] for row in rows}
     trials.labels = [Labels(speakers[side]) for side, _ in trials.sides]
     return trials

@@ -1,61 +1,24 @@
-"""Trial lists: from a file to numbered sides and pairs, and into the store."""
+"""Trial lists and their scores in the store."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError, counted, not_found
-from evalstore.etl import keys
-from evalstore.etl.corpora.speaker_table import join_speakers
-from evalstore.etl.faults import BadRow, BadRowsError, printable, some
-from evalstore.etl.labels import Labels, read_map, read_utt2spk
-from evalstore.etl.trials.columns import PairReader, Pairs
+from evalstore.etl.faults import printable
+from evalstore.etl.labels import Labels
+from evalstore.etl.trials.dialects import SPOOF, TARGET
+from evalstore.etl.trials.pairs import Coded, Codes
+from evalstore.etl.trials.reading import TrialList
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import column, fetch, insert
+from evalstore.schema.rows import column, fetch, insert, registered
 
-Side = tuple[str, tuple[str, ...]]  # An id, and the utterances behind it.
-
-
-@dataclass
-class TrialList:
-    """Sides are in sorted order, and ``enroll`` and ``test`` are places in them."""
-
-    sides: list[Side]
-    labels: list[Labels]
-    enroll: NDArray[np.int32]
-    test: NDArray[np.int32]
-    target: NDArray[np.bool_]
-
-    @classmethod
-    def of(
-        cls,
-        enroll: Sequence[str],
-        test: Sequence[str],
-        target: Sequence[bool],
-        enrolments: Mapping[str, Sequence[str]] = {},
-    ) -> "TrialList":
-        left = {key: (key, tuple(sorted(set(enrolments.get(key, [key]))))) for key in set(enroll)}
-        right = {key: (key, (key,)) for key in set(test)}
-        sides = sorted({*left.values(), *right.values()})
-        place = {side: number for number, side in enumerate(sides)}
-        return cls(
-            sides,
-            [Labels() for _ in sides],
-            np.array([place[left[key]] for key in enroll], np.int32),
-            np.array([place[right[key]] for key in test], np.int32),
-            np.array(target, bool),
-        )
-
-    def against(self, speakers: Sequence[str]) -> NDArray[np.intp]:
-        """The trials whose label contradicts these speakers of the sides."""
-        number = np.unique(speakers, return_inverse=True)[1]
-        return np.flatnonzero((number[self.enroll] == number[self.test]) != self.target)
+_HASHED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -65,154 +28,93 @@ class TrialSummary:
     nontargets: int
     speakers: int
     changed: bool
+    spoofs: int = 0
+    columns: tuple[str, ...] = ()
+    score_column: str = ""
 
     def __str__(self) -> str:
         known = counted(self.speakers, "speaker") if self.speakers else "speakers unknown"
-        return (
+        spoofs = f" and {counted(self.spoofs, 'spoof trial')}" if self.spoofs else ""
+        lines = [
             f"{self.trial_list}: {counted(self.targets + self.nontargets, 'trial')} "
-            f"({self.targets:,} target, {self.nontargets:,} non-target), {known}."
-        ) + ("" if self.changed else "\nNothing changed.")
-
-
-def read_trials(
-    path: Path,
-    *,
-    enrolments: Path | None = None,
-    utt2spk: Path | None = None,
-    speakers: Path | None = None,
-    column: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> TrialList:
-    pairs = PairReader("label", column).read(path, encoding, sheet)
-    enrolled = read_map(enrolments, encoding) if enrolments else {}
-    if enrolments and (lacking := sorted(set(pairs.cells["enroll"]) - enrolled.keys())):
-        raise EvalstoreError(
-            f"{enrolments} lacks {some(lacking, 'enrolment')} of {path}. "
-            "Give it a line `enrolment utterance...` for each."
-        )
-    trials = TrialList.of(pairs.cells["enroll"], pairs.cells["test"], pairs.labels(), enrolled)
-    if trials.target.all() or not trials.target.any():
-        raise EvalstoreError(
-            f"{path} has only {'' if trials.target[0] else 'non-'}target trials. "
-            "Error rates need both kinds."
-        )
-    _check_repeats(pairs, trials)
-    found = _listed_speakers(pairs, trials, utt2spk, encoding) if utt2spk else _from_ids(trials)
-    trials.labels = [Labels(speaker) for speaker in found] or trials.labels
-    if speakers and not found:
-        raise EvalstoreError(
-            f"The ids of {path} do not begin with their speaker, so --speakers has nothing to "
-            "join on. Give --utt2spk too."
-        )
-    if speakers and (bad := join_speakers(trials.labels, speakers, encoding)):
-        raise BadRowsError(bad)
-    return trials
-
-
-def _check_repeats(pairs: Pairs, trials: TrialList) -> None:
-    """Published lists repeat a few trials, and published figures count each line."""
-    code = trials.enroll.astype(np.int64) * len(trials.sides) + trials.test
-    _, first, same = np.unique(code, return_index=True, return_inverse=True)
-    first = first[same]
-
-    def again(row: int) -> str:
-        trial = f"{pairs.cells['enroll'][row]} {pairs.cells['test'][row]}"
-        return f"{trial} is also on {pairs.unit} {pairs.numbers[first[row]]}"
-
-    if clashes := np.flatnonzero(trials.target != trials.target[first]).tolist():
-        remedy = "Give each trial one label."
-        raise BadRowsError(
-            [BadRow(pairs.place(r), f"{again(r)}, with the other label", remedy) for r in clashes]
-        )
-    if repeats := np.flatnonzero(first != np.arange(len(first))).tolist():
-        where, count = pairs.place(repeats[0]), counted(len(repeats), "repeat")
-        log.warning("%s: %s. Every line counts (%s in all).", where, again(repeats[0]), count)
-
-
-def _listed_speakers(
-    pairs: Pairs, trials: TrialList, utt2spk: Path, encoding: str | None
-) -> list[str]:
-    ids = sorted({key for _, utterances in trials.sides for key in utterances})
-    speaker = dict(zip(ids, read_utt2spk(utt2spk, ids, encoding), strict=True))
-    if mixed := [side for side, own in trials.sides if len({speaker[key] for key in own}) > 1]:
-        raise EvalstoreError(
-            f"By {utt2spk}, several speakers are in {some(mixed, 'enrolment')}. Correct it."
-        )
-    found = [speaker[utterances[0]] for _, utterances in trials.sides]
-    if wrong := trials.against(found).tolist():
-        cause, remedy = f"the label contradicts {utt2spk}", "Correct the label or the speakers."
-        raise BadRowsError([BadRow(pairs.place(row), cause, remedy) for row in wrong])
-    return found
-
-
-def _from_ids(trials: TrialList) -> list[str]:
-    """The speakers that the ids begin with, if every trial's label bears them out."""
-    firsts = [utterances[0] for _, utterances in trials.sides]
-    for speaker_of in (lambda key: key.split("/")[0], keys.first_part, lambda k: k.split("_")[0]):
-        found = list(map(speaker_of, firsts))
-        if not len(trials.against(found)):
-            return found
-    return []
+            f"({self.targets:,} target, {self.nontargets:,} non-target){spoofs}, {known}.",
+            self.columns and f"Other columns: {', '.join(self.columns)}.",
+            self.score_column and f"The scores in {self.score_column} are named {self.trial_list}.",
+            not self.changed and "Nothing changed.",
+        ]
+        return "\n".join(str(line) for line in lines if line)
 
 
 def store_trials(
     con: Connection, name: str, trials: TrialList, source: object, drawn_from: str | None = None
 ) -> TrialSummary:
-    """Add a list. The same trials again may bring new speakers; other trials need another name."""
-    ids = [side for side, _ in trials.sides]
-    rows = zip(trials.enroll.tolist(), trials.test.tolist(), trials.target.tolist(), strict=True)
+    """Add a list, with any scores that it has under the same name.
+
+    The same trials again may bring new speakers and columns; other trials need another name.
+    """
+    speakers = [each.speaker or None for each in trials.labels]
     attributes = [
         sorted((each.attributes | ({"language": each.language} if each.language else {})).items())
         for each in trials.labels
     ]
-    speakers = [each.speaker or None for each in trials.labels]
-    row = {
-        "trials_sha256": _digest(sorted(f"{ids[e]}\t{ids[t]}\t{y:d}" for e, t, y in rows)),
-        "labels_sha256": _digest(map(ascii, zip(trials.sides, speakers, attributes, strict=True))),
-    }
+    row = _digests(trials, list(zip(trials.sides, speakers, attributes, strict=True)))
     before = fetch(con, f"select {', '.join(row)} from trial_lists where trial_list = $n", n=name)
-    sides = pa.table(
-        {
-            "trial_list": pa.repeat(name, len(ids)),
-            "side_no": np.arange(len(ids)),
-            "side": ids,
+    if not before:
+        origin = {"trial_list": name, "source": printable(source), "drawn_from": drawn_from}
+        insert(con, "trial_lists", pa.Table.from_pylist([origin | row]))
+    else:
+        trials = _as_stored(con, name, trials, before[0]["trials_sha256"] == row["trials_sha256"])
+    if changed := before != [row]:
+        sql = "update trial_lists set labels_sha256 = ? where trial_list = ?"
+        con.execute(sql, [row["labels_sha256"], name])
+        sides = {
+            "side_no": np.arange(len(speakers)),
+            "side": [side for side, _ in trials.sides],
             "utterances": [utterances for _, utterances in trials.sides],
             "speaker": pa.array(speakers, pa.string()),
             "attributes": pa.array(attributes, pa.map_(pa.string(), pa.string())),
         }
-    )
-    if not before:
-        origin = {"trial_list": name, "source": printable(source), "drawn_from": drawn_from}
-        insert(con, "trial_lists", pa.Table.from_pylist([origin | row]))
-        insert(con, "trial_sides", sides)
-        pairs = {
-            "trial_list": pa.repeat(name, len(trials.target)),
-            "trial_no": np.arange(len(trials.target)) + 1,
-            "enroll_no": trials.enroll,
-            "test_no": trials.test,
-            "target": trials.target,
-        }
-        insert(con, "trial_pairs", pa.table(pairs))
-    elif before != [row]:
-        _relabel(con, name, sides, same_trials=before[0]["trials_sha256"] == row["trials_sha256"])
-        con.execute(
-            "update trial_lists set labels_sha256 = ? where trial_list = ?",
-            [row["labels_sha256"], name],
-        )
-    targets, known = int(trials.target.sum()), len(set(speakers) - {None})
-    return TrialSummary(name, targets, len(trials.target) - targets, known, before != [row])
+        _replace(con, "trial_sides", name, sides)
+        _store_pairs(con, name, trials)
+    if trials.scores is not None:
+        changed |= store_scores(con, name, name, trials.scores, source)
+    others, targets, spoofs = np.bincount(trials.classes, minlength=3).tolist()
+    known, columns = len(set(speakers) - {None}), tuple(trials.columns)
+    return TrialSummary(name, targets, others, known, changed, spoofs, columns, trials.score_column)
 
 
-def _relabel(con: Connection, name: str, sides: pa.Table, *, same_trials: bool) -> None:
-    sql = "select utterances from trial_sides where trial_list = $name order by side_no"
-    if not same_trials or column(con, sql, name=name) != sides["utterances"].to_pylist():
+def store_scores(
+    con: Connection, trials: str, name: str, scores: NDArray[np.float64], source: object
+) -> bool:
+    """Add a score for each trial, in the list's order. False where the store has them already."""
+    digest = hashlib.sha256(scores.tobytes()).hexdigest()
+    sql = "select scores_sha256 from score_sets where (trial_list, score_set) = ($list, $name)"
+    before = column(con, sql, list=trials, name=name)
+    if before and before != [digest]:
         raise EvalstoreError(
-            f"The trial list {name!r} exists, with other trials or enrolments. Choose another "
-            "name, or remove it with `evalstore drop trials`."
+            f"The list {trials!r} has other scores named {name!r}. Add these with --as scores and "
+            "another --name, or remove those with `evalstore drop scores`."
         )
-    con.execute("delete from trial_sides where trial_list = ?", [name])
-    insert(con, "trial_sides", sides)
+    if not before:
+        key = {"trial_list": trials, "score_set": name}
+        origin = {"source": printable(source), "scores_sha256": digest}
+        insert(con, "score_sets", pa.Table.from_pylist([key | origin]))
+        _add(con, "imported_scores", {"trial_no": _numbers(len(scores)), "score": scores}, **key)
+    return not before
+
+
+def stored_list(con: Connection, name: str) -> TrialList:
+    """Its sides and trials, with no labels or columns."""
+    sql = "select side, utterances from trial_sides where trial_list = ? order by side_no"
+    sides = [(side, tuple(own)) for side, own in con.execute(sql, [name]).fetchall()]
+    found = con.execute(
+        f"select trial_no, enroll_no, test_no, coalesce(target::tinyint, {SPOOF}) as class "
+        "from trial_pairs where trial_list = ?",
+        [name],
+    ).fetchnumpy()
+    number, enroll, test, classes = (np.asarray(each) for each in found.values())
+    trials = TrialList(sides, [Labels()] * len(sides), enroll, test, classes.astype(np.int8))
+    return trials.in_order(np.argsort(number, kind="stable"))
 
 
 def choose_list(con: Connection, name: str | None) -> str:
@@ -230,5 +132,87 @@ def choose_list(con: Connection, name: str | None) -> str:
     return name or known[0]
 
 
-def _digest(lines: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()
+def _digests(trials: TrialList, sides: list[object]) -> dict[str, str]:
+    """The first is of the sorted lines ``enroll TAB test TAB class``, with no last line end.
+
+    Trials without ids are told apart by their order alone, so theirs is kept.
+    """
+    ids = Coded.of(f"{side}\t" for side, _ in trials.sides)
+    enroll, test = ids.codes[trials.enroll], ids.codes[trials.test]
+    order = np.argsort(enroll.astype(np.int64) * len(ids.values) + test, kind="stable")
+    parts, lines = pa.array(["0\n", "1\n", "2\n", *ids.values]), hashlib.sha256()
+    for at in range(0, len(order), _HASHED_ROWS):
+        rows = order[at : at + _HASHED_ROWS]
+        text = parts.take(
+            np.stack([enroll[rows] + 3, test[rows] + 3, trials.classes[rows]], 1).ravel()
+        )
+        size = pc.sum(pc.binary_length(text)).as_py() - (at + _HASHED_ROWS >= len(order))
+        lines.update(text.buffers()[2][:size])
+    labels = hashlib.sha256("\n".join(map(ascii, sides)).encode())
+    for name, own in sorted(trials.columns.items()):
+        labels.update(ascii((name, own.values)).encode() + own.codes[order].tobytes())
+    return {"trials_sha256": lines.hexdigest(), "labels_sha256": labels.hexdigest()}
+
+
+def _as_stored(con: Connection, name: str, trials: TrialList, same_trials: bool) -> TrialList:
+    """The trials in the order that the store has them in, on which its scores rest."""
+    if not same_trials or (stored := stored_list(con, name)).sides != trials.sides:
+        raise EvalstoreError(
+            f"The trial list {name!r} exists, with other trials or enrolments. Choose another "
+            "name, or remove it with `evalstore drop trials`."
+        )
+    old, new = stored.pairs(), trials.pairs()
+    if np.array_equal(old, new):
+        return trials
+    log.warning("%s keeps the order that it was stored in. Scores with no ids must have it.", name)
+    rows = np.empty(len(old), np.intp)
+    rows[np.argsort(old, kind="stable")] = np.argsort(new, kind="stable")
+    return trials.in_order(rows)
+
+
+def _store_pairs(con: Connection, name: str, trials: TrialList) -> None:
+    """Trials that agree in all of their own columns share one row of ``trial_groups``."""
+    group: Codes = np.zeros(len(trials.classes), np.int32)
+    for own in trials.columns.values():
+        both = pa.array(group.astype(np.int64) * len(own.values) + own.codes)
+        group = both.dictionary_encode().indices.to_numpy()
+    member = np.empty(group.max() + 1, np.int32)
+    member[group] = _numbers(len(group)) - 1
+    names = sorted(trials.columns)
+    cells = {
+        f"c{at}": pa.array(trials.columns[key].values).take(trials.columns[key].codes[member])
+        for at, key in enumerate(names)
+    }
+    con.execute("delete from trial_groups where trial_list = ?", [name])
+    if names:
+        with registered(con, "cells", pa.table({"group_no": np.arange(len(member)), **cells})):
+            con.execute(
+                "insert into trial_groups by name select $name as trial_list, group_no, "
+                f"map_from_entries(list_filter(list_zip($names, [{', '.join(cells)}]), "
+                "lambda entry: entry[2] <> '')) as attributes from cells",
+                {"name": name, "names": names},
+            )
+    pairs = {
+        "trial_no": _numbers(len(group)),
+        "enroll_no": trials.enroll,
+        "test_no": trials.test,
+        "target": pa.array(trials.classes == TARGET, mask=trials.classes == SPOOF),
+        "group_no": group if names else pa.nulls(len(group), pa.int32()),
+    }
+    _replace(con, "trial_pairs", name, pairs)
+
+
+def _numbers(count: int) -> Codes:
+    return np.arange(1, count + 1, dtype=np.int32)
+
+
+def _replace(con: Connection, table: str, name: str, columns: dict[str, object]) -> None:
+    con.execute(f"delete from {table} where trial_list = ?", [name])
+    _add(con, table, columns, trial_list=name)
+
+
+def _add(con: Connection, table: str, columns: dict[str, object], **constants: str) -> None:
+    """The constants are never repeated in memory."""
+    named = ", ".join(f"${key} as {key}" for key in constants)
+    with registered(con, "new_rows", pa.table(columns)):
+        con.execute(f"insert into {table} by name select {named}, * from new_rows", constants)

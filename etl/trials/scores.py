@@ -1,7 +1,5 @@
-"""Scores from another system, joined to a trial list by their two ids and never by line."""
+"""Scores from another system, joined to a trial list by their two ids, or in order without any."""
 
-import hashlib
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +10,13 @@ from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys
-from evalstore.etl.faults import BadRow, BadRowsError, Place, noting, printable
-from evalstore.etl.numbers import Numbers
-from evalstore.etl.trials.columns import PairReader, Pairs
-from evalstore.etl.trials.lists import choose_list
+from evalstore.etl.trials.dialects import TARGET
+from evalstore.etl.trials.lists import choose_list, store_scores, stored_list
+from evalstore.etl.trials.pairs import Coded, Codes, Fault, Pairs, read_pairs
+from evalstore.etl.trials.reading import TrialList, first_rows
 from evalstore.progress import log
-from evalstore.schema.connections import Connection, memory_connection
+from evalstore.schema.connections import memory_connection
 from evalstore.schema.database import Database
-from evalstore.schema.rows import fetch, insert
 
 _EXTRA = "Remove those lines, name the right list with --trials, or pass --skip-bad to ignore them."
 
@@ -50,124 +47,113 @@ def ingest_scores(
     """Every trial needs its score. ``skip_bad`` ignores scores of trials that the list lacks."""
     with db.read() as con:
         trials = choose_list(con, trials)
-        listed = _listed(con, trials)
+        listed = stored_list(con, trials)
     scores = read_scores(path, listed, skip_bad, column, encoding, sheet)
-    digest = hashlib.sha256(scores.tobytes()).hexdigest()
-    key = {"trial_list": trials, "score_set": name}
     with db.write() as con:
-        if not _listed(con, trials).equals(listed):
+        now = stored_list(con, trials)
+        if now.sides != listed.sides or not np.array_equal(now.pairs(), listed.pairs()):
             raise EvalstoreError(f"The list {trials!r} changed meanwhile. Run this again.")
-        sql = "select scores_sha256 from score_sets where (trial_list, score_set) = ($list, $name)"
-        before = [row["scores_sha256"] for row in fetch(con, sql, list=trials, name=name)]
-        if before and before != [digest]:
-            raise EvalstoreError(
-                f"The list {trials!r} has other scores named {name!r}. Choose another --name, or "
-                "remove them with `evalstore drop scores`."
-            )
-        if not before:
-            origin = {"source": printable(path.absolute()), "scores_sha256": digest}
-            insert(con, "score_sets", pa.Table.from_pylist([key | origin]))
-            rows = {field: pa.repeat(value, len(scores)) for field, value in key.items()}
-            rows |= {"trial_no": listed["trial_no"], "score": scores}
-            insert(con, "imported_scores", pa.table(rows))
-    return ScoreSummary(name, trials, len(scores), not before)
+        changed = store_scores(con, trials, name, scores, path.absolute())
+    return ScoreSummary(name, trials, len(scores), changed)
 
 
 def read_scores(
     path: Path,
-    listed: pa.Table,
+    listed: TrialList,
     skip_bad: bool = False,
     column: Mapping[str, str] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> NDArray[np.float64]:
-    """A score for each row of ``enroll``, ``test`` and ``target``."""
-    ids = {*listed["enroll"].unique().to_pylist(), *listed["test"].unique().to_pylist()}
-    pairs = PairReader("score", column, ids).read(path, encoding, sheet)
-    scores = _join(pairs, _numbers(pairs), listed, ids, skip_bad)
-    only_labels = set(pairs.cells["score"]) == {"0", "1"}
-    if only_labels and np.array_equal(scores, listed["target"].to_numpy()):
+    """A score for each trial of the list."""
+    ids = Coded.of(side for side, _ in listed.sides)
+    pairs = read_pairs(path, "score", column, encoding, sheet, set(ids.values))
+    assert pairs.scores is not None
+    if pairs.has_ids and not listed.has_ids:
+        raise EvalstoreError(
+            f"The trial list has no ids, and {path} has. Name its own list with --trials, or take "
+            "its scores in order with --column enroll= --column test=."
+        )
+    rows = _join(pairs, listed, ids, skip_bad) if pairs.has_ids else _in_order(pairs, listed)
+    if pairs.classes is not None:
+        wrong = np.zeros(len(pairs.classes), bool)
+        wrong[rows] = pairs.classes[rows] != listed.classes
+        remedy = "Name the right list with --trials." + " Keep its order." * (not pairs.has_ids)
+        pairs.refuse(Fault(wrong, lambda _: "the label is not the trial list's", remedy))
+    scores = pairs.scores[rows]
+    if np.array_equal(scores, listed.classes == TARGET):
         raise EvalstoreError(f"{path} holds the list's own labels, not scores. Name a score file.")
     return scores
 
 
-def _listed(con: Connection, trials: str) -> pa.Table:
-    sql = "select trial_no, enroll, test, target from trials where trial_list = ? order by trial_no"
-    return con.sql(sql, params=[trials]).to_arrow_table()
+def _in_order(pairs: Pairs, listed: TrialList) -> Codes:
+    count, wanted = len(pairs.numbers), len(listed.classes)
+    if count != wanted:
+        raise EvalstoreError(
+            f"{pairs.path} has {counted(count, 'score')} and no ids, and the list has "
+            f"{counted(wanted, 'trial')}. Give a score for each in the list's order, or add ids."
+        )
+    log.info("%s has no ids, so its scores are taken in the list's order.", pairs.path)
+    return np.arange(count, dtype=np.int32)
 
 
-def _numbers(pairs: Pairs) -> NDArray[np.float64]:
-    cells = pairs.cells["score"]
-    try:
-        plain: NDArray[np.float64] = pa.array(cells).cast(pa.float64()).to_numpy()
-        if np.isfinite(plain).all():
-            return plain
-    except pa.ArrowInvalid:
-        pass
-    numbers, values = Numbers(cells, pairs.delimiter), np.zeros(len(cells))
-    bad: list[BadRow] = []
-    for row, cell in enumerate(cells):
-        with noting(bad, pairs.place(row)):
-            values[row] = numbers.number(cell, "score")
-    if bad:
-        raise BadRowsError(bad)
-    return values
-
-
-def _respelled(pairs: Pairs, ids: set[str]) -> list[tuple[str, str]]:
-    """The file's pairs, with each id as the list spells it."""
-    own = sorted({*pairs.cells["enroll"], *pairs.cells["test"]})
-    spelling: dict[str, str] = {}
-    if not ids.issuperset(own):
-        names = pa.array(sorted(ids))
+def _respelled(pairs: Pairs, ids: list[str]) -> list[Codes]:
+    """Each row's two ids as places among the list's, however it spells them. Others come last."""
+    both = pairs.texts["enroll"], pairs.texts["test"]
+    own, place = sorted({*both[0].values, *both[1].values}), {key: i for i, key in enumerate(ids)}
+    if not all(key in place for key in own):
+        names = pa.array(ids)
         with memory_connection() as con:
             found = keys.match(
                 con,
                 own,
                 pa.table({"corpus": pa.repeat("", len(ids)), "name": names, "path": names}),
             )
-        spelling = {own[row["place"]]: row["name"] for row in found.to_pylist()}
-    both = zip(pairs.cells["enroll"], pairs.cells["test"], strict=True)
-    return [(spelling.get(enroll, enroll), spelling.get(test, test)) for enroll, test in both]
-
-
-def _join(
-    pairs: Pairs, values: NDArray[np.float64], listed: pa.Table, ids: set[str], skip_extra: bool
-) -> NDArray[np.float64]:
-    wanted = list(zip(listed["enroll"].to_pylist(), listed["test"].to_pylist(), strict=True))
-    room, given = Counter(wanted), _respelled(pairs, ids)
-    if not room.keys() <= set(given) and room.keys() <= {pair[::-1] for pair in given}:
-        log.info("%s gives the test side first, and is read that way.", pairs.path)
-        given = [pair[::-1] for pair in given]
-    bad, extra = [], []
-    rows: dict[tuple[str, str], int] = {}
-    for row, pair in enumerate(given):
-        if pair not in room:
-            extra.append(BadRow(pairs.place(row), f"{' '.join(pair)} is not in the list", _EXTRA))
-            continue
-        first = rows.setdefault(pair, row)
-        room[pair] -= 1
-        if room[pair] < 0 or values[first] != values[row]:
-            cause = f"{' '.join(pair)} already has a score on {pairs.unit} {pairs.numbers[first]}"
-            bad.append(BadRow(pairs.place(row), cause, "Keep one score for each trial."))
-    bad += [
-        BadRow(Place(pairs.path), f"{' '.join(pair)} has no score", "Score every listed trial.")
-        for pair in room
-        if pair not in rows
+        place |= {own[row["place"]]: place[row["name"]] for row in found.to_pylist()}
+    return [
+        np.array([place.get(key, len(ids)) for key in side.values], np.int32)[side.codes]
+        for side in both
     ]
-    if bad or (extra and not skip_extra):
-        raise BadRowsError(bad + ([] if skip_extra else extra))
-    if extra:
-        log.warning(
-            "Ignored %s, the first at %s: %s.",
-            counted(len(extra), "score"),
-            extra[0].place,
-            extra[0].cause,
-        )
-    order: NDArray[np.intp] = np.array([rows[pair] for pair in wanted])
-    if "label" in pairs.cells:
-        wrong = order[np.array(pairs.labels())[order] != listed["target"].to_numpy()]
-        cause, remedy = "the label is not the trial list's", "Name the right list with --trials."
-        if len(wrong):
-            raise BadRowsError([BadRow(pairs.place(row), cause, remedy) for row in wrong])
-    return values[order]
+
+
+def _join(pairs: Pairs, listed: TrialList, ids: Coded, skip_extra: bool) -> Codes:
+    """For each trial, the row that has its score."""
+    count, size = len(pairs.numbers), np.int64(len(ids.values) + 1)
+    enroll, test = _respelled(pairs, ids.values)
+    wanted = ids.codes[listed.enroll] * size + ids.codes[listed.test]
+    if np.array_equal(enroll * size + test, wanted):
+        return np.arange(count, dtype=np.int32)
+    # The file's rows come first, so a trial's first row is the file's if that has it at all.
+    first = first_rows(np.append(enroll * size + test, wanted))
+    if (first[count:] >= count).any():
+        turned = first_rows(np.append(test * size + enroll, wanted))
+        if (turned[count:] < count).all():
+            log.info("%s gives the test side first, and is read that way.", pairs.path)
+            first = turned
+    own, rows = first[:count], first[count:]
+    room = np.bincount(rows, minlength=len(first))[own]
+    extra, again = room == 0, own != np.arange(count)
+    assert pairs.scores is not None
+    too_many = np.bincount(own)[own] > room
+
+    def repeated(row: int) -> str:
+        return f"{pairs.ids(row)} already has a score on {pairs.unit} {pairs.numbers[own[row]]}"
+
+    def missing(trial: int) -> str:
+        sides = listed.sides[listed.enroll[trial]], listed.sides[listed.test[trial]]
+        return f"{sides[0][0]} {sides[1][0]} has no score"
+
+    pairs.refuse(
+        Fault(
+            again & ~extra & (too_many | (pairs.scores != pairs.scores[own])),
+            repeated,
+            "Keep one score for each trial.",
+        ),
+        Fault(rows >= count, missing, "Score every listed trial.", in_file=False),
+        Fault(extra & (not skip_extra), lambda row: f"{pairs.ids(row)} is not in the list", _EXTRA),
+    )
+    if extra.any():
+        row, ignored = int(extra.argmax()), counted(int(extra.sum()), "score")
+        where, which = pairs.place(row), pairs.ids(row)
+        log.warning("Ignored %s, the first at %s: %s is not in the list.", ignored, where, which)
+    return rows

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import some
 from evalstore.progress import log
 from evalstore.schema import lineage
-from evalstore.schema.connections import Connection
+from evalstore.schema.connections import Connection, quoted
 from evalstore.schema.rows import column, with_constants
 
 FORMATS = {
@@ -22,11 +23,22 @@ FORMATS = {
         "wespeaker": "{enroll} {test} {score!r} {word}\n",
     },
 }
+_FIELDS = ("enroll", "test", "target", "label", "score")
+_WORD = "case target when true then 'target' when false then 'nontarget' else 'spoof' end"
 
 
 def stored_trials(con: Connection, trial_list: str) -> pa.Table:
-    sql = "select enroll, test, target from trials where trial_list = ? order by trial_no"
-    return con.sql(sql, params=[trial_list]).to_arrow_table()
+    """Where there are spoofs, ``label`` has each class as a word, in the place of ``target``."""
+    sql = "select count(*) > count(target) from trial_pairs where trial_list = $name"
+    label = f"{_WORD} as label" if column(con, sql, name=trial_list)[0] else "target"
+    sql = (
+        "select distinct unnest(map_keys(attributes)) from trial_groups where trial_list = $name "
+        "order by all"
+    )
+    names = column(con, sql, name=trial_list)
+    own = "".join(f", attributes[?] as {quoted('trial_' * (n in _FIELDS) + n)}" for n in names)
+    sql = f"select enroll, test, {label}{own} from trials where trial_list = ? order by trial_no"
+    return con.sql(sql, params=[*names, trial_list]).to_arrow_table()
 
 
 def stored_enrolments(con: Connection, trial_list: str) -> list[list[str]]:
@@ -64,12 +76,13 @@ def stored_scores(
         )
     if len(lists := sorted({source[0] for source in found})) > 1:
         raise EvalstoreError(f"{system} has scores for {', '.join(lists)}. Choose with --trials.")
-    rows = con.sql(
-        "select enroll, test, target, score from trial_scores where trial_list = $list and "
+    scores = con.sql(
+        "select score from trial_scores where trial_list = $list and "
         "system = $system and coalesce(run = $run, true) "
         "qualify run is not distinct from max(run) over () order by trial_no",
         params={"list": lists[0], "system": system, "run": found[0][1] or ""},
     ).to_arrow_table()
+    rows = stored_trials(con, lists[0]).add_column(3, "score", scores["score"])
     if found[0][1] is None or not (notice := lineage.notice(con, found[0][1])):
         return rows
     if run is None:
@@ -78,7 +91,16 @@ def stored_scores(
     return with_constants(rows, out_of_date=notice)
 
 
-def lines(rows: pa.Table, kind: str, format: str) -> Iterator[str]:
+def lines(rows: pa.Table, kind: str, format: str | None) -> Iterator[str]:
+    others = [name for name in rows.column_names if name not in _FIELDS]
+    if kind == "trials" and others and format is None:
+        raise EvalstoreError(
+            f"Plain text cannot hold the list's {some(others, 'column')}. Write .csv or .parquet, "
+            "or leave them out with --format kaldi."
+        )
+    format, spoofs = format or "kaldi", "label" in rows.column_names
+    if spoofs and format == "voxceleb":
+        raise EvalstoreError("The format voxceleb cannot hold spoof trials. Use kaldi.")
     if format not in FORMATS[kind]:
         raise EvalstoreError(f"{kind} have no format {format!r}: {', '.join(FORMATS[kind])}.")
     refuse_spaces([key for side in ("enroll", "test") for key in rows[side].unique().to_pylist()])
@@ -87,11 +109,10 @@ def lines(rows: pa.Table, kind: str, format: str) -> Iterator[str]:
             f"{rows['score'].null_count:,} trials have no score, as the model failed on a side. "
             "Write .csv or .parquet, which can leave a cell empty."
         )
-    for batch in rows.to_batches(65_536):
+    word = rows["label"] if spoofs else pc.if_else(rows["target"], "target", "nontarget")
+    for batch in rows.drop_columns(others).append_column("word", word).to_batches(65_536):
         for row in batch.to_pylist():
-            yield FORMATS[kind][format].format(
-                **row, word="target" if row["target"] else "nontarget"
-            )
+            yield FORMATS[kind][format].format(**row)
 
 
 def refuse_spaces(ids: list[str]) -> None:

@@ -3,8 +3,8 @@ create table internal.trial_lists (
     trial_list varchar not null,
     source varchar not null, -- The file that it was read from, or how it was generated.
     drawn_from varchar, -- For a generated list, the corpus whose segments it names.
-    trials_sha256 varchar not null, -- A hash of the trials and their labels, whatever their order and file format.
-    labels_sha256 varchar not null -- A hash of the sides, with their utterances, speakers and attributes.
+    trials_sha256 varchar not null, -- A hash of the trials and their labels, whatever their file format and, if they have ids, their order.
+    labels_sha256 varchar not null -- A hash of the sides, with their utterances, speakers and attributes, and of the trials' other columns.
 );
 
 -- One row per list and thing that it compares: an utterance, or an enrolment of several.
@@ -23,7 +23,15 @@ create table internal.trial_pairs (
     trial_no integer not null,
     enroll_no integer not null, -- The side_no of the enrolment side.
     test_no integer not null, -- The side_no of the test side.
-    target boolean not null -- True where both sides are one speaker.
+    target boolean, -- True where both sides are one speaker, false for two, and null for a spoof trial, which is neither.
+    group_no integer -- The row of trial_groups with its other columns; null in a list that has none.
+);
+
+-- One row per list and combination of values in its other columns, such as gender and attack.
+create table internal.trial_groups (
+    trial_list varchar not null,
+    group_no integer not null, -- The combination's number in its list, from 0.
+    attributes map(varchar, varchar) not null -- The columns by name, less empty cells.
 );
 
 -- One row per trial list and imported file of scores.

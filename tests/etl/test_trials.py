@@ -2,17 +2,18 @@ import gzip
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 from evalstore import Store
 from evalstore.errors import EvalstoreError
-from evalstore.etl.trials.lists import read_trials
+from evalstore.etl.trials.pairs import Coded
+from evalstore.etl.trials.reading import TrialList, read_trials
 from evalstore.etl.trials.scores import read_scores
 
 TRIALS = [("007", "NA", 1), ("007", "1e5", 0), ("김/a.wav", "김/b.wav", 1), ("NA", "김/b.wav", 0)]
 SCORES = [0.5, -1.25, 2.0, 0.125]
-LISTED = pa.Table.from_pylist([{"enroll": e, "test": t, "target": bool(y)} for e, t, y in TRIALS])
+ENROLL, TEST, CLASSES = zip(*TRIALS, strict=True)
+LISTED = TrialList.of(Coded.of(ENROLL), Coded.of(TEST), np.array(CLASSES, np.int8))
 
 
 def saved(tmp_path, text, name="list.txt"):
@@ -58,7 +59,7 @@ def common(tmp_path_factory):
 )
 def test_every_spelling_is_the_same_list(tmp_path, content):
     found = read_trials(saved(tmp_path, content, "list.txt.gz"))
-    pairs = zip(found.enroll, found.test, found.target, strict=True)
+    pairs = zip(found.enroll, found.test, found.classes, strict=True)
     assert [(found.sides[e][0], found.sides[t][0], y) for e, t, y in pairs] == TRIALS
 
 

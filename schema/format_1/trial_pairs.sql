@@ -1,0 +1,1 @@
+select *, null::integer as group_no from store.main.trial_pairs
