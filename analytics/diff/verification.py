@@ -22,9 +22,9 @@ from evalstore.analytics.open_set.leave_one_out.resampling import percentiles
 from evalstore.analytics.queries import query
 from evalstore.analytics.statistics import speakers_to_compare
 from evalstore.analytics.verification import listing, resampling
-from evalstore.analytics.verification.engine import counted_scores
-from evalstore.analytics.verification.figures import Scores
+from evalstore.analytics.verification.figures import Scores, counted_scores
 from evalstore.analytics.verification.resampling import Trials, Weights
+from evalstore.analytics.verification.settings import Cost
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, fetch, registered
@@ -39,7 +39,7 @@ class Scored:
 
     scores: Doubles
     target: NDArray[np.bool_]
-    p_target: float
+    p_target: float  # With the costs folded in.
     target_far: float
 
 
@@ -69,7 +69,7 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
                 Scored(
                     shared[f"score_{side}"].to_numpy(),
                     shared[f"target_{side}"].to_numpy(),
-                    row["p_target"],
+                    Cost(row["p_target"], row["c_miss"], row["c_fa"]).prior,
                     row["target_far"],
                 )
                 for side, row in systems._asdict().items()

@@ -1,7 +1,7 @@
 """From a run's inputs to every table of its results."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -12,32 +12,27 @@ from evalstore.analytics.arrays import Doubles
 from evalstore.analytics.roc import detection_cost
 from evalstore.analytics.settings import Prepared
 from evalstore.analytics.threads import in_threads
-from evalstore.analytics.verification import resampling
-from evalstore.analytics.verification.figures import Scores
+from evalstore.analytics.verification import breakdowns, intervals, primary, resampling, spoofing
+from evalstore.analytics.verification.figures import Scores, counted_scores
 from evalstore.analytics.verification.inputs import Inputs, gather
 from evalstore.analytics.verification.listing import Listing
 from evalstore.analytics.verification.resampling import Trials, Weights
-from evalstore.analytics.verification.settings import Verification
+from evalstore.analytics.verification.settings import Cost, Verification
 from evalstore.analytics.verification.systems import System, score_all
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row
 
-MIXED = "(mixed)"
-
 _DET_POINTS = 200
 _DET_FARS = (0.1, 0.01, 0.001, 0.0001)
-_MOST_SLICES = 100
-# A sample may lack its hardest speakers. Without these errors at the upper end, a slice's interval
-# held only 90% of the time in benchmarks/calibration.
-_UNSEEN_ERRORS = 2
 
 
 @dataclass(frozen=True)
 class _Measured:
     row: Row
-    resampled: dict[str, Doubles]
+    resampled: dict[str, Doubles]  # At the first prior and FAR.
+    points: list[Row] = field(default_factory=list)
 
 
 def prepare(con: Connection, asked: Verification) -> Prepared:
@@ -50,50 +45,55 @@ def prepare(con: Connection, asked: Verification) -> Prepared:
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
     listing, settings = inputs.tested.listing, inputs.settings
+    partition = None
+    if settings.partitions or settings.costs[1:]:
+        partition = primary.partitions(listing, settings.partitions, inputs.notes)
     systems, trials = score_all(inputs), listing.by_speaker()
     speakers = None if trials is None else 1 + int(max(trials.left.max(), trials.right.max()))
     weights = None
-    if speakers and speakers >= statistics.speakers_to_compare(1):
+    if speakers and intervals.enough(speakers):
         weights = resampling.draw(speakers, settings.resamples, settings.seed)
     measured = in_threads(lambda each: _measure(each, listing, settings, trials, weights), systems)
-    groups = list(_groups(listing, inputs.notes))
+    slices, attacks = breakdowns.groups(listing, inputs.notes)
+    parts = []
+    for position, (system, found) in enumerate(zip(systems, measured, strict=True), 1):
+        row, scores = found.row, system.scores
+        row["position"] = position
+        if partition is not None:
+            row |= primary.measure(
+                scores, listing.target, partition, settings, system.reads_as_llrs
+            )
+        own = (
+            *breakdowns.of_slices(scores, listing.target, slices, row, settings, trials, weights),
+            *breakdowns.of_attacks(scores, listing, attacks, row, settings, trials, weights),
+        )
+        parts += [each | {"system": system.name} for each in own]
     facts = {
         "trial_list": listing.name,
         "n_targets": int(listing.target.sum()),
-        "n_nontargets": int((~listing.target).sum()),
+        "n_nontargets": int((~listing.target & ~listing.spoof).sum()),
+        "n_spoofs": int(listing.spoof.sum()),
         "n_speakers": speakers,
         "same_session": listing.same_session,
         "resamples": settings.resamples,
     }
     rows = {
         "verification_runs": [facts],
-        "verification_results": [each.row | {"position": i} for i, each in enumerate(measured, 1)],
+        "verification_results": [each.row for each in measured],
+        "verification_points": [point for each in measured for point in each.points],
         "run_comparisons": [] if weights is None else _compare(measured, len(weights)),
-        "run_breakdowns": [
-            {"breakdown": "slice", "system": system.name, "dimension": name, "value": value} | row
-            for system, found in zip(systems, measured, strict=True)
-            for name, value, chosen in groups
-            for row in _slice(
-                system.scores[chosen],
-                listing.target[chosen],
-                found.row["eer_threshold"],
-                settings,
-                trials and trials.where(chosen),
-                weights,
-            )
-        ],
+        "run_breakdowns": parts,
     }
-    tables = {name: pa.Table.from_pylist(found) for name, found in rows.items() if found}
+    tables = {name: _table(found) for name, found in rows.items() if found}
     if computed := [_score_rows(each) for each in systems if each.score_set is None]:
         tables["run_scores"] = pa.concat_tables(computed)
     return tables
 
 
-def counted_scores(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
-    """The scores that count, and which they are: a failed target is a miss at any threshold."""
-    failed = np.isnan(scores)
-    kept = target | ~failed
-    return np.where(failed, -np.inf, scores)[kept], kept
+def _table(rows: list[Row]) -> pa.Table:
+    """Arrow would take its columns from the first row alone."""
+    empty = dict.fromkeys(key for row in rows for key in row)
+    return pa.Table.from_pylist([empty | row for row in rows])
 
 
 def _measure(
@@ -103,17 +103,65 @@ def _measure(
     trials: Trials | None,
     weights: Weights | None,
 ) -> _Measured:
-    values, kept = counted_scores(system.scores, listing.target)
-    scores, prior = Scores(values, listing.target[kept]), settings.p_target
+    people = ~listing.spoof
+    values, kept = counted_scores(system.scores[people], listing.target[people])
+    scores = Scores(values, listing.target[people][kept])
     if not len(scores.nontargets) or np.isinf(scores.targets[-1]):
         raise EvalstoreError(
             f"{system.name} failed on too many utterances to be evaluated; embedding_failures has "
             "the reasons. Leave it out with --system."
         )
+    counted = trials and trials.where(people).where(kept)
+
+    @cache
+    def resampled(prior: float, far: float) -> dict[str, Doubles]:
+        if counted is None or weights is None:
+            return {}
+        return resampling.resampled_figures(values, scores, counted, weights, prior, far)
+
+    def limits(metric: str, value: float, prior: float, far: float) -> Row:
+        if weights is None or not (draws := resampled(prior, far)):
+            return {}
+        size = min(
+            len(scores.targets), len(scores.nontargets if metric == "eer" else scores.targets)
+        )
+        low, high = intervals.limits(value, draws[metric], size, len(weights))
+        if metric == "min_dcf":
+            high = max(high, _highest_cost(scores, prior))
+        return {f"{metric}_low": low, f"{metric}_high": high}
+
+    prior, far = settings.costs[0].prior, settings.far
+    costs = [_at_cost(scores, cost, system.reads_as_llrs) for cost in settings.costs]
+    for point, cost in zip(costs, settings.costs, strict=True):
+        point |= limits("min_dcf", point["min_dcf"], cost.prior, far)
+    fars = [
+        {"target_far": each, "frr": scores.frr(each), "far_threshold": scores.far_threshold(each)}
+        | limits("frr", scores.frr(each), prior, each)
+        for each in (far, *settings.other_fars)
+    ]
+    row: Row = _figures(system, scores) | {"trial_list": listing.name} | costs[0] | fars[0]
+    row |= limits("eer", row["eer"], prior, far)
+    if listing.spoof.any():
+        row |= spoofing.measure(
+            system.scores,
+            listing.target,
+            listing.spoof,
+            row["far_threshold"],
+            settings,
+            trials,
+            weights,
+        )
+    points = [
+        {"system": system.name, "position": position} | point
+        for position, point in enumerate([*costs, *fars], 1)
+    ]
+    return _Measured(row, resampled(prior, far), points)
+
+
+def _figures(system: System, scores: Scores) -> Row:
+    """Those that depend on no setting."""
     hull, curve = scores.roc.hull(), scores.roc.thinned(_DET_POINTS)
-    min_dcf, min_dcf_threshold = scores.min_dcf(prior)
-    row: Row = {
-        "trial_list": listing.name,
+    return {
         "system": system.name,
         "model": system.model,
         "score_set": system.score_set,
@@ -123,69 +171,32 @@ def _measure(
         "eer": scores.roc.eer(),
         "eer_threshold": scores.eer_threshold(),
         "hull_eer": hull.eer(),
-        "p_target": prior,
-        "min_dcf": min_dcf,
-        "min_dcf_threshold": min_dcf_threshold,
-        "actual_dcf": scores.actual_dcf(prior) if system.reads_as_llrs else None,
         "cllr": scores.cllr() if system.reads_as_llrs else None,
         "min_cllr": hull.cllr(),
-        "target_far": settings.far,
-        "frr": scores.frr(settings.far),
-        "far_threshold": scores.far_threshold(settings.far),
         "frr_by_far": [
             scores.frr(far) if far * len(scores.nontargets) >= 1 else None for far in _DET_FARS
         ],
         "false_match_rates": curve.false_match,
         "miss_rates": curve.miss,
     }
-    if trials is None or weights is None:
-        return _Measured(row, {})
-    resampled = resampling.resampled_figures(
-        values, scores, trials.where(kept), weights, prior, settings.far
-    )
-    for metric, draws in resampled.items():
-        limits = _limits(metric, row[metric], draws, scores, len(weights))
-        row[f"{metric}_low"], row[f"{metric}_high"] = limits
-    row["min_dcf_high"] = max(row["min_dcf_high"], _highest_cost(scores, min_dcf_threshold, prior))
-    return _Measured(row, resampled)
 
 
-def _limits(
-    metric: str, value: float, draws: Doubles, scores: Scores, speakers: int
-) -> tuple[float, float]:
-    """Percentiles are too low where few speakers make the errors, and [0, 0] where none does.
-
-    So an interval is at least the exact one of as many independent trials as its own are worth.
-    """
-    size = min(len(scores.targets), len(scores.nontargets if metric == "eer" else scores.targets))
-    worth = resampling.effective_trials(draws, size, speakers)
-    errors = value * worth
-    unseen = min(errors, _UNSEEN_ERRORS)
-    low, high = _interval(draws)
-    return min(low, _exact(errors, worth)[0]), max(high, _exact(errors + unseen, worth + unseen)[1])
+def _at_cost(scores: Scores, cost: Cost, llrs: bool) -> Row:
+    min_dcf, threshold = scores.min_dcf(cost.prior)
+    actual = scores.actual_dcf(cost.prior) if llrs else None
+    return cost._asdict() | {
+        "min_dcf": min_dcf,
+        "min_dcf_threshold": threshold,
+        "actual_dcf": actual,
+    }
 
 
-def _exact(errors: float, trials: float) -> tuple[float, float]:
-    return statistics.clopper_pearson(errors, trials) or (0.0, 1.0)
-
-
-def _highest_cost(scores: Scores, threshold: float, p_target: float) -> float:
-    """The cost at the exact upper limits of both rates.
-
-    minDCF's threshold is chosen just above a false match, and no resample holds a higher score
-    than the trials do, so resampling alone makes the cost look too low.
-    """
+def _highest_cost(scores: Scores, prior: float) -> float:
+    """The cost at the exact upper limits of both rates."""
     sizes = len(scores.targets), len(scores.nontargets)
-    miss, false_match = (
-        np.array(_exact(rate * size, size)[1])
-        for rate, size in zip(map(float, scores.rates(threshold)), sizes, strict=True)
-    )
-    return min(float(detection_cost(miss, false_match, p_target)), 1.0)
-
-
-def _interval(draws: Doubles) -> tuple[float, float]:
-    low, high = np.nanquantile(draws, [statistics.ALPHA / 2, 1 - statistics.ALPHA / 2])
-    return float(low), float(high)
+    rates = map(float, scores.rates(scores.min_dcf(prior)[1]))
+    miss, false_match = map(np.array, map(intervals.highest, rates, sizes))
+    return min(float(detection_cost(miss, false_match, prior)), 1.0)
 
 
 def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
@@ -197,7 +208,7 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
             difference = own.row[metric] - other.row[metric]
             draws = own.resampled[metric] - other.resampled[metric]
             draws = draws[~np.isnan(draws)]
-            low, high = _interval(draws)
+            low, high = intervals.percentiles(draws)
             p_value = resampling.p_value(difference, draws, speakers)
             if metric == "min_dcf":
                 # It can rest on one or two false matches, and is then far from normal.
@@ -220,58 +231,6 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
         else:
             rows += [row | {"p_value": None, "p_holm": None} for row in family]
     return rows
-
-
-def _groups(listing: Listing, notes: list[str]) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Each slice's values with their trials: those whose sides both have it."""
-    for name, labels in listing.labels.items():
-        coded = labels.dictionary_encode()
-        values, number = coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy()
-        if len(values) > _MOST_SLICES:
-            notes.append(f"There are no slices by {name}, which has {len(values):,} values.")
-            continue
-        left, right = number[listing.enroll], number[listing.test]
-        group = np.where(left == right, left, len(values))
-        group[(left < 0) | (right < 0)] = -1
-        for code, value in enumerate([*values, MIXED]):
-            if len(chosen := np.flatnonzero(group == code)):
-                yield name, value, chosen
-
-
-def _slice(
-    scores: Doubles,
-    target: np.ndarray,
-    threshold: float,
-    settings: Verification,
-    trials: Trials | None,
-    weights: Weights | None,
-) -> list[Row]:
-    values, kept = counted_scores(scores, target)
-    own = Scores(values, target[kept])
-    targets, nontargets = len(own.targets), len(own.nontargets)
-    eer = own.roc.eer() if targets and nontargets else None
-    limits: tuple[float | None, float | None] = (None, None)
-    speakers = 0 if trials is None else len(np.unique(trials.left[target]))
-    if (
-        eer is not None
-        and trials
-        and weights is not None
-        and speakers >= statistics.speakers_to_compare(1)
-    ):
-        resampled = resampling.resampled_figures(
-            values, own, trials.where(kept), weights, settings.p_target, settings.far
-        )
-        limits = _limits("eer", eer, resampled["eer"], own, speakers)
-    miss = float(np.mean(own.targets < threshold)) if targets else None
-    false_match = float(np.mean(own.nontargets >= threshold)) if nontargets else None
-    rows = [
-        ("eer", eer, *limits, targets + nontargets),
-        ("miss", miss, None, None, targets),
-        ("false_match", false_match, None, None, nontargets),
-    ]
-    return [
-        dict(zip(("metric", "estimate", "low", "high", "cases"), row, strict=True)) for row in rows
-    ]
 
 
 def _score_rows(system: System) -> pa.Table:

@@ -12,6 +12,13 @@ from evalstore.analytics.arrays import Doubles
 from evalstore.analytics.roc import Roc, RocCounter, detection_cost
 
 
+def counted_scores(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
+    """The scores that count, and which they are: a failed target is a miss at any threshold."""
+    failed = np.isnan(scores)
+    kept = target | ~failed
+    return np.where(failed, -np.inf, scores)[kept], kept
+
+
 class Scores:
     """Target and non-target scores in order. A target with no score is minus infinity."""
 
@@ -46,7 +53,7 @@ class Scores:
             for scores in (self.targets, self.nontargets)
             if (place := bisect_left(scores, True, key=caught_up)) < len(scores)
         ]
-        return min(found, default=self._above_all())
+        return min(found, default=self.above_all())
 
     def min_dcf(self, p_target: float) -> tuple[float, float]:
         """The lowest cost, and a threshold that has it."""
@@ -55,7 +62,7 @@ class Scores:
         first = 2 if np.isinf(self.targets[0]) else 0
         best = first + int(costs[first:].argmin())
         missed = round(self.roc.miss[best] * len(self.targets))
-        threshold = self.targets[missed] if missed < len(self.targets) else self._above_all()
+        threshold = self.targets[missed] if missed < len(self.targets) else self.above_all()
         return float(costs[best]), float(threshold)
 
     def far_threshold(self, far: float) -> float:
@@ -76,5 +83,7 @@ class Scores:
         loss = np.logaddexp(0, -scored).mean() + np.logaddexp(0, self.nontargets).mean()
         return float(loss / (2 * math.log(2)))
 
-    def _above_all(self) -> float:
-        return float(np.nextafter(max(self.targets[-1], self.nontargets[-1]), np.inf))
+    def above_all(self, *others: "Scores") -> float:
+        """The lowest threshold that accepts none of these scores or of the others."""
+        highest = max(max(each.targets[-1], each.nontargets[-1]) for each in (self, *others))
+        return float(np.nextafter(highest, np.inf))

@@ -19,19 +19,28 @@ from evalstore.etl.windows import with_audio
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import column, registered
 
+MIXED = "(mixed)"
+ATTACK = "attack"
+
 
 @dataclass
 class Listing:
-    """``enroll`` and ``test`` number sides. Each side has one or more rows of utterances."""
+    """``enroll`` and ``test`` number sides. Each side has one or more rows of utterances.
+
+    A trial that is no target is a non-target only if it is no spoof either.
+    """
 
     name: str
     enroll: Numbers
     test: Numbers
     target: NDArray[np.bool_]
+    spoof: NDArray[np.bool_]
+    group: Numbers  # For each trial, its place in ``columns``.
     side_of: Numbers  # For each utterance row, in order, its side.
     speaker: pa.Array | None = None  # By side.
     speaker_names: set[str] = field(default_factory=set)  # By the list and by its corpora.
     labels: dict[str, pa.Array] = field(default_factory=dict)  # By slice, then by side.
+    columns: dict[str, pa.Array] = field(default_factory=dict)  # The trials' own, by group.
     window_ids: NDArray[np.int64] | None = None  # By utterance row; -1 where there is none yet.
     segments: pa.Table | None = None  # The corpus and name of each utterance row.
     corpora: list[str] = field(default_factory=list)
@@ -47,7 +56,22 @@ class Listing:
         if self.speaker is None:
             return None
         number = pc.rank(self.speaker, tiebreaker="dense").to_numpy().astype(np.int32) - 1
-        return Trials(number[self.enroll], number[self.test], self.target)
+        left = number[self.enroll]
+        return Trials(left, np.where(self.spoof, left, number[self.test]), self.target)
+
+    @property
+    def sliceable(self) -> list[str]:
+        return sorted([*self.labels, *self.columns])
+
+    def groups(self, name: str) -> tuple[list[str], Numbers]:
+        """A column's values, or a label's and MIXED, and each trial's place in them, or -1."""
+        coded = (self.labels | self.columns)[name].dictionary_encode()
+        values, number = coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy()
+        if name in self.columns:
+            return values, number[self.group]
+        left, right = number[self.enroll], number[self.test]
+        codes = np.where(left == right, left, len(values))
+        return [*values, MIXED], np.where((left < 0) | (right < 0), -1, codes)
 
 
 def utterances(con: Connection, name: str) -> pa.Table:
@@ -77,11 +101,18 @@ def read(
     con: Connection, name: str, corpora: Sequence[str], slices: Sequence[str], notes: list[str]
 ) -> Listing:
     sql = (
-        "select enroll_no, test_no, target from trial_pairs where trial_list = ? order by trial_no"
+        "select enroll_no, test_no, target is true, target is null, coalesce(group_no, 0) "
+        "from trial_pairs where trial_list = ? order by trial_no"
     )
-    enroll, test, target = (c.to_numpy() for c in con.sql(sql, params=[name]).to_arrow_table())
+    found = con.sql(sql, params=[name]).to_arrow_table()
+    enroll, test, target, spoof, group = (each.to_numpy() for each in found)
     rows = utterances(con, name)
-    listing = Listing(name, enroll, test, target, rows["side_no"].to_numpy())
+    listing = Listing(name, enroll, test, target, spoof, group, rows["side_no"].to_numpy())
+    sql = "select attributes[?] from trial_groups where trial_list = ? order by group_no"
+    for key in sorted({*USUAL_SLICES, *slices, ATTACK}):
+        values = con.sql(sql, params=[key, name]).to_arrow_table()[0].combine_chunks()
+        if values.null_count < len(values):
+            listing.columns[key] = values
     try:
         segments = segments_of(con, name, rows, corpora)
         listing.segments, listing.corpora = segments, segments["corpus"].unique().to_pylist()
@@ -154,18 +185,27 @@ def _add_labels(con: Connection, listing: Listing, slices: Sequence[str], notes:
     table = con.sql(sql, params=parameters).to_arrow_table()
     listed, stored, *labels = (each.combine_chunks() for each in table)
     for name, label in zip(names, labels, strict=True):
+        if name in listing.columns:
+            continue
         if len(label.drop_null().unique()) > 1:
             listing.labels[name] = label
         elif name in slices and label.null_count == len(label):
             raise EvalstoreError(
-                f"The trials have no column {name!r} to slice by. Join one on with "
-                "`evalstore ingest --speakers FILE`."
+                f"The trials have no column {name!r} to slice by. Add it to the list's file, or "
+                "join it on with `evalstore ingest --speakers FILE`."
             )
-    for speakers in (stored, listed):
-        listing.speaker_names |= set(speakers.drop_null().unique().to_pylist())
+    # A side that is only ever a spoof stands with a speaker that it imitates.
+    stands_with, real = np.arange(listing.sides), ~listing.spoof
+    stands_with[listing.test[listing.spoof]] = listing.enroll[listing.spoof]
+    for sides in (listing.enroll, listing.test[real]):
+        stands_with[sides] = sides
+    for given in (stored, listed):
+        listing.speaker_names |= set(given.drop_null().unique().to_pylist())
+        speakers = given.take(stands_with)
         if not speakers.null_count:
             number = speakers.dictionary_encode().indices.to_numpy()
-            wrong = ((number[listing.enroll] == number[listing.test]) != listing.target).sum()
+            same = number[listing.enroll] == number[listing.test]
+            wrong = (real & (same != listing.target)).sum()
             if wrong:
                 listing.outdated = _outdated(
                     con, listing.name, f"{wrong:,} of its labels are wrong"

@@ -1,7 +1,7 @@
 """Bootstrapping speakers on both sides of a trial.
 
 A speaker drawn w times gives their target trials the weight w, and a non-target trial has the
-product of its two speakers' weights.
+product of its two speakers' weights. A spoof trial has the weight of the speaker that it imitates.
 """
 
 from dataclasses import dataclass
@@ -25,11 +25,16 @@ _NOISE = 1e-18
 
 @dataclass(frozen=True)
 class Trials:
-    """Each trial's two speakers, by number, and its label."""
+    """Each trial's two speakers, by number, and its label. A spoof has one speaker twice."""
 
     left: Numbers
     right: Numbers
     target: NDArray[np.bool_]
+
+    @property
+    def spoof(self) -> NDArray[np.bool_]:
+        found: NDArray[np.bool_] = (self.left == self.right) & ~self.target
+        return found
 
     def where(self, chosen: np.ndarray) -> "Trials":
         return Trials(self.left[chosen], self.right[chosen], self.target[chosen])
@@ -51,23 +56,35 @@ def resampled_figures(
     Each is read off about 130 thresholds, which include those of the figures themselves.
     """
     own = [ordered.eer_threshold(), ordered.min_dcf(p_target)[1], ordered.far_threshold(far)]
-    clear = np.nextafter(_ladder(ordered.nontargets[::-1]), np.inf)
-    grid = np.unique([*own, *_ladder(ordered.targets), *clear])
-    step = np.searchsorted(grid, scores, "right")
-    same, other = trials.target, ~trials.target
-    shape = (len(grid) + 1, len(weights))
-    missed = (_counts(step[same], trials.left[same], shape) @ weights).cumsum(axis=0, dtype=float)
-    rejected = _pair_weights(step[other], trials.left[other], trials.right[other], shape, weights)
-    rejected = rejected.cumsum(axis=0)
+    grid = thresholds(own, ordered.targets, ordered.nontargets)
+    missed, rejected = (
+        below(grid, scores[each], trials.where(each), weights)
+        for each in (trials.target, ~trials.target)
+    )
     with np.errstate(invalid="ignore"):
-        nothing = np.zeros((1, weights.shape[1]))
-        miss = np.concatenate([nothing, missed]) / missed[-1]
-        false_match = 1 - np.concatenate([nothing, rejected]) / rejected[-1]
+        miss, false_match = missed / missed[-1], 1 - rejected / rejected[-1]
         return {
-            "eer": _crossing(miss - false_match, miss),
+            "eer": crossing(miss - false_match, miss),
             "min_dcf": detection_cost(miss, false_match, p_target).min(axis=0),
-            "frr": _crossing(far - false_match, miss),
+            "frr": crossing(far - false_match, miss),
         }
+
+
+def thresholds(own: list[float], targets: Doubles, *others: Doubles) -> Doubles:
+    """These, and more from each class's sorted scores, closest where its errors are few."""
+    clear = [np.nextafter(_ladder(each[::-1]), np.inf) for each in others]
+    return np.unique(np.concatenate([own, _ladder(targets), *clear]))
+
+
+def below(grid: Doubles, scores: Doubles, trials: Trials, weights: Weights) -> Doubles:
+    """Per resample, the weight of one class's trials below -inf, each threshold, and inf."""
+    step, shape = np.searchsorted(grid, scores, "right") + 1, (len(grid) + 2, len(weights))
+    if np.array_equal(trials.left, trials.right):
+        steps = _counts(step, trials.left, shape) @ weights
+    else:
+        steps = _pair_weights(step, trials.left, trials.right, shape, weights)
+    total: Doubles = steps.cumsum(axis=0, dtype=float)
+    return total
 
 
 def p_value(difference: float, resampled: Doubles, speakers: int) -> float:
@@ -120,7 +137,7 @@ def _pair_weights(
     return total
 
 
-def _crossing(gap: Doubles, miss: Doubles) -> Doubles:
+def crossing(gap: Doubles, miss: Doubles) -> Doubles:
     """Per column, the miss rate where a rising gap reaches 0."""
     after, each = (gap >= 0).argmax(axis=0), np.arange(gap.shape[1])
     share = gap[after - 1, each] / (gap[after - 1, each] - gap[after, each])

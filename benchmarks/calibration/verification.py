@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from evalstore.analytics.verification import engine, resampling
+from evalstore.analytics.verification import breakdowns, engine, resampling
 from evalstore.analytics.verification.settings import Verification
 
 from . import worlds
@@ -65,7 +65,7 @@ def truth(world, speakers, population):
 
 
 def statements(trials, scores, cluster, weights, true):
-    listing = SimpleNamespace(name="", target=trials.target)
+    listing = SimpleNamespace(name="", target=trials.target, spoof=trials.spoof)
     unnamed = dict.fromkeys(("model", "score_set", "recipe", "calibration", "reads_as_llrs"))
     systems = [
         engine._measure(
@@ -80,7 +80,7 @@ def statements(trials, scores, cluster, weights, true):
     for name, clusters in SLICES.items():
         chosen = cluster < clusters
         part = trials.where(chosen)
-        eer = engine._slice(scores[0][chosen], part.target, 0, SETTINGS, part, weights)[0]
+        eer = breakdowns._slice(scores[0][chosen], part.target, row, SETTINGS, part, weights)["eer"]
         if eer["low"] is not None:
             held = eer["low"] <= true[name]["eer"] <= eer["high"]
             yield f"EER interval of a slice with {name} of the speakers", INTERVAL, held

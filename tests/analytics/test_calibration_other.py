@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from calibration import diarization, verification
+from calibration import diarization, spoofs, verification
 
 from evalstore.analytics import statistics
 from evalstore.analytics.verification import engine
@@ -17,6 +17,12 @@ def test_the_statements_of_verification_hold():
     assert [row for row in rows if row.fails] == []
     assert sum(row.must is not None for row in rows) == 10
     assert held(rows)["Worse system is left out of it"] > 0.05
+
+
+def test_the_intervals_of_spoofs_and_groups_hold():
+    rows = spoofs.measure("hubs", 150, runs=50, population=15_000)
+    assert [row for row in rows if row.held < 0.9] == []
+    assert len(rows) == 12
 
 
 @pytest.mark.parametrize(("world", "count"), [("very unequal", 6), ("rare breakdowns", 40)])

@@ -162,13 +162,13 @@ def test_every_report_format(common, format):
 
 def test_enrolment_on_several_utterances_averages_unit_vectors(store, tmp_path):
     store.ingest(
-        {"a1": [10, 0], "a2": [0, 1], "t": [1, 1], "u": [1, -1]}, as_="embeddings", name="m"
+        {"a1": [10, 0], "a2": [0, 1], "t": [1, 1], "u": [-1, -1]}, as_="embeddings", name="m"
     )
     (tmp_path / "list").write_text("A t target\nA u nontarget\n")
     (tmp_path / "spk2utt").write_text("A a1 a2\n")
     store.ingest(tmp_path / "list", as_="trials", enrolments=tmp_path / "spk2utt")
     run = store.evaluate_verification()
-    assert [row["score"] for row in scores(store, run, "m")] == pytest.approx([1, 0])
+    assert [row["score"] for row in scores(store, run, "m")] == pytest.approx([1, -1])
     assert "speakers are unknown" in " ".join(store.report(run).split())
     store.write_trials("list", tmp_path / "out", enrolments=tmp_path / "enrolled")
     assert (tmp_path / "enrolled").read_text() == "A a1 a2\n"

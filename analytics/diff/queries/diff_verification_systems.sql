@@ -1,6 +1,6 @@
 -- A run's systems with their headline figures, from the lowest EER up.
 select
-    run, trial_list, system, eer, min_dcf, frr, p_target, target_far,
+    run, trial_list, system, eer, min_dcf, frr, p_target, c_miss, c_fa, target_far,
     coalesce(r.model, score_set, system) as source,
     system || case when m.kind = 'untrained' then ' (random weights)' else '' end as label,
     case $threshold

@@ -16,6 +16,8 @@ select
     enroll,
     test,
     target,
-    score -- Higher means more alike; null where a side has no vector.
+    score, -- Higher means more alike; null where a side has no vector.
+    spoof,
+    attributes
 from scores
 join trials using (trial_list, trial_no)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from flask import Blueprint
 
 from evalstore.analytics.verification import listing
-from evalstore.analytics.verification.engine import MIXED
+from evalstore.analytics.verification.listing import MIXED
 from evalstore.errors import EvalstoreError
 from evalstore.explorer import addresses
 from evalstore.explorer.addresses import number, one_of, text
@@ -16,12 +16,13 @@ from evalstore.schema.rows import Row
 
 pages = Blueprint("trials", __name__, url_prefix="/trials")
 
-KINDS = ("false match", "miss")
+KINDS = ("false match", "miss", "accepted spoof")
 _TARGETS = (0.0001, 0.001, 0.01, 0.05, 0.1)
 
 
 def figures(store: Reader) -> Row:
-    return _choose_system(store) | {"slices": store.rows("trials/slices")}
+    shared = _choose_system(store)
+    return shared | {"slices": store.rows("trials/slices"), "attacks": _attacks(store, shared)}
 
 
 @pages.get("/errors")
@@ -43,8 +44,8 @@ def errors() -> str:
             targets=sorted({*_TARGETS, system["target_far"], far or system["target_far"]}),
             rates=store.row("trials/rates"),
             errors=store.rows("trials/errors", kind=one_of("kind", KINDS), **addresses.paging()),
-            groups=store.rows("trials/slices"),
-            kinds=KINDS,
+            groups=store.rows("trials/slices") + _attacks(store, shared),
+            kinds=KINDS[:2] if system["spoof_eer"] is None else KINDS,
             **shared,
         )
 
@@ -93,6 +94,10 @@ def _choose_system(store: Reader) -> Row:
     return {"systems": systems, "system": system, "here": here}
 
 
+def _attacks(store: Reader, shared: Row) -> list[Row]:
+    return [] if shared["system"]["spoof_eer"] is None else store.rows("trials/attacks")
+
+
 def _opened(store: Reader) -> tuple[Row, Row]:
     """A run keeps no copy of its trials or imported scores, so they must be as they were."""
     run = store.run("verification")
@@ -109,19 +114,22 @@ def _corpora(store: Reader) -> list[str]:
 
 
 def _group(store: Reader, run: Row) -> Row:
-    """Each side's value in the chosen slice, as a number, labelled as the run labels it."""
+    """The trials' own column, or else each side's label as a number, as the run labels it."""
     name, value = addresses.group().values()
+    nothing: Row = dict.fromkeys(("labels", "label", "column", "value"))
     if name is None:
-        return {"labels": None, "label": None}
+        return nothing
     slices = json.loads(run["settings"])["slices"]
-    labels = listing.read(store.con, store.values["trial_list"], _corpora(store), slices, []).labels
-    if name not in labels:
+    listed = listing.read(store.con, store.values["trial_list"], _corpora(store), slices, [])
+    if name not in listed.sliceable:
         raise EvalstoreError(f"The trials have no groups by {name!r}. Choose one from the list.")
-    coded = labels[name].dictionary_encode()
-    numbers = {each: place for place, each in enumerate(coded.dictionary.to_pylist())}
-    if (wanted := (numbers | {MIXED: -1}).get(value)) is None:
+    values, _ = listed.groups(name)
+    if value not in values:
         raise EvalstoreError(f"No trial has {name} {value!r}. Choose a group from the list.")
-    return {"labels": coded.indices.to_pylist(), "label": wanted}
+    if name in listed.columns:
+        return nothing | {"column": name, "value": value}
+    labels = listed.labels[name].dictionary_encode().indices.to_pylist()
+    return nothing | {"labels": labels, "label": -1 if value == MIXED else values.index(value)}
 
 
 def _segments(store: Reader, ids: list[str]) -> list[Row]:

@@ -17,4 +17,4 @@ select
 from (from scores where system = $system) as a
 join (from scores where system = $other) as b using (trial_no)
 join (from trial_pairs where trial_list = $trial_list) using (trial_no)
-where target or (a.score is not null and b.score is not null)
+where target or (not target and a.score is not null and b.score is not null)

@@ -1,0 +1,1 @@
+select *, 0::bigint as n_spoofs from store.main.verification_runs
