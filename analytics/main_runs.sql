@@ -19,6 +19,7 @@ candidates as (
     semi join current_runs using (run)
     left join open_set_settings using (run)
     left join systems using (run)
+    where kind <> 'gate'
 )
 
 select run, settings, filled_in, kind

@@ -105,7 +105,7 @@ def _require_inputs(con: Connection, run: str, models_before: set[tuple[str, obj
         con,
         "select coalesce(model, corpus, condition, score_set, trial_list, rttm, uem) "
         "from changed_inputs where run = $run and input <> 'vectors' "
-        "union select model from run_models "
+        "union select model from run_inputs "
         "where run = $run and list_contains($replaced::varchar[], model) "
         "union select corpus from run_audio where run = $run "
         "and window_id is not null and window_id not in (select window_id from windows) "

@@ -28,10 +28,8 @@ class Workspace:
         insert(self.con, self._target(table), with_constants(rows, **{"run": "", **constants}))
 
     def add_rows(self, table: str, rows: Sequence[Row]) -> None:
-        """A column that a row leaves out is null there."""
         if rows:
-            blank = dict.fromkeys(key for row in rows for key in row)
-            self.add(table, pa.Table.from_pylist([blank | row for row in rows]))
+            self.add(table, as_table(rows))
 
     def freeze(self, view: str) -> None:
         """Compute a view once, for the several steps that read it."""
@@ -58,6 +56,12 @@ class Workspace:
     def _target(self, table: str) -> str:
         self._filled[table] = None
         return table
+
+
+def as_table(rows: Sequence[Row]) -> pa.Table:
+    """A column that a row leaves out is null there."""
+    blank = dict.fromkeys(key for row in rows for key in row)
+    return pa.Table.from_pylist([blank | row for row in rows])
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from evalstore.verbs.embed import EmbedVerbs
 from evalstore.verbs.evaluate import EvaluateVerbs
 from evalstore.verbs.fix import FixVerbs
 from evalstore.verbs.galleries import GalleryVerbs
+from evalstore.verbs.gate import GateVerbs
 from evalstore.verbs.ingest import IngestVerbs
 from evalstore.verbs.manage import ManageVerbs
 from evalstore.verbs.query import QueryVerbs
@@ -30,6 +31,7 @@ class Store(
     EmbedVerbs,
     ReportVerbs,
     DiffVerbs,
+    GateVerbs,
     EvaluateVerbs,
     DiarizationVerbs,
     GalleryVerbs,

@@ -45,6 +45,7 @@ FORMATS: dict[str, Callable[[Any], str]] = {
     "low2": lambda rate: f"{100 * rate:.2f}",  # A lower limit may round to nothing.
     "target": lambda rate: f"{100 * rate:g}%",
     "points": lambda difference: f"{100 * difference + 0.0:+.1f}",
+    "points2": lambda difference: f"{100 * difference + 0.0:+.2f}",
     "p": lambda p: f"{p:.3f}" if p >= 0.001 else "<0.001",
     "threshold": _threshold,
     "figures": _figures,

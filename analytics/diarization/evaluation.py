@@ -93,18 +93,8 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
             rows = turn_rows(merged)
             rows = rows.append_column("mapped_to", rows["speaker"])
             space.add("diarization_turns", rows, rttm=settings.reference)
-        for name, system in inputs.systems.items():
-            scores = {
-                file_id: score(
-                    reference,
-                    system.get(file_id, NO_TURNS),
-                    inputs.uem.get(file_id),
-                    settings.collar_s,
-                    settings.skip_overlap,
-                )
-                for file_id, reference in inputs.reference.items()
-            }
-            check_speech(list(scores.values()))
+        for name in inputs.systems:
+            scores = score_system(inputs, name)
             space.add("diarization_times", _times(scores, inputs.uem), system=name)
             space.add("diarization_errors", _errors(scores), system=name)
             space.add("diarization_turns", _mapped_turns(scores), rttm=name)
@@ -114,6 +104,21 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
         space.compute("diarization_results")
         space.compute("diarization_comparisons", "run_comparisons")
         return space.results()
+
+
+def score_system(inputs: Inputs, name: str) -> dict[str, Score]:
+    scores = {
+        file_id: score(
+            reference,
+            inputs.systems[name].get(file_id, NO_TURNS),
+            inputs.uem.get(file_id),
+            inputs.settings.collar_s,
+            inputs.settings.skip_overlap,
+        )
+        for file_id, reference in inputs.reference.items()
+    }
+    check_speech(list(scores.values()))
+    return scores
 
 
 def check_speech(scores: Sequence[Score]) -> None:

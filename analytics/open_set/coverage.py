@@ -1,6 +1,6 @@
 """Filling in what a protocol leaves open (corpora, models, lengths, counts) from the store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from evalstore.analytics.open_set.protocols import Protocol
@@ -10,8 +10,9 @@ from evalstore.etl.lengths import WHOLE
 from evalstore.etl.plans import N_PROBES
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
-from evalstore.schema.names import require
+from evalstore.schema.names import known, require
 from evalstore.schema.rows import Row, column, fetch
+from evalstore.schema.series import expanded, grouped
 
 _DEFAULT_ENROLL = (1, 2, 4)
 _STUDY_BASELINE = "titanet"
@@ -36,7 +37,7 @@ def resolve(con: Connection, protocol: Protocol) -> tuple[Protocol, list[str]]:
     seconds = _lengths(protocol.seconds, coverage, notes)
     enroll, probes = _counts(con, protocol, corpora, seconds)
     baseline = protocol.baseline or (_STUDY_BASELINE if _STUDY_BASELINE in models else models[0])
-    if baseline not in models:
+    if not set(expanded([baseline], models)) <= set(models):
         raise EvalstoreError(f"The baseline {baseline!r} is not in the run: {', '.join(models)}.")
     filled = replace(
         protocol,
@@ -46,6 +47,7 @@ def resolve(con: Connection, protocol: Protocol) -> tuple[Protocol, list[str]]:
         enroll=enroll,
         probes=probes,
         baseline=baseline,
+        checkpoints=grouped(models, [*(protocol.models or ()), protocol.baseline]),
     )
     return filled, notes
 
@@ -55,7 +57,8 @@ def has_grown(con: Connection, asked: Protocol, run: str, made: Protocol) -> boo
     if not column(con, "select 1 from embeddings limit 1"):
         return False
     now, _ = resolve(con, asked)
-    if (now.corpus, now.models, now.seconds) != (made.corpus, made.models, made.seconds):
+    models = [set(each.models or ()) - set(made.checkpoints) for each in (now, made)]
+    if (now.corpus, models[0], now.seconds) != (made.corpus, models[1], made.seconds):
         return True
     if not column(con, "from conditions"):
         return False
@@ -71,21 +74,26 @@ def has_grown(con: Connection, asked: Protocol, run: str, made: Protocol) -> boo
     return any((name, s) not in measured for name, lengths, _ in offered for s in lengths)
 
 
+def headline(lengths: Iterable[float]) -> float:
+    """The length that a verdict opens with: 4 s as in the study, else the nearest."""
+    return min(lengths, key=lambda seconds: (abs(seconds - 4), seconds))
+
+
 def option(lengths: Sequence[float]) -> str:
     """Lengths as they are typed after --seconds."""
     return ",".join("whole" if length == WHOLE else f"{length:g}" for length in lengths)
 
 
 def _corpora(con: Connection, wanted: Sequence[str] | None, notes: list[str]) -> list[str]:
-    known = require(con, "corpus", wanted or ())
+    stored = require(con, "corpus", wanted or ())
     planned = set(column(con, "select corpus from plans"))
-    chosen = [name for name in known if name in (wanted or planned)]
+    chosen = [name for name in stored if name in (wanted or planned)]
     if not chosen or not planned.issuperset(chosen):
         which = "".join(f" --corpus {name}" for name in chosen if name not in planned)
         raise EvalstoreError(f"Nothing is embedded yet. Run `evalstore embed MODEL{which}` first.")
     if not wanted:
         notes += [
-            f"Corpus {c} is left out: it has no embeddings." for c in known if c not in chosen
+            f"Corpus {c} is left out: it has no embeddings." for c in stored if c not in chosen
         ]
     for shared in fetch(con, query("shared_audio"), corpora=chosen):
         raise EvalstoreError(
@@ -99,11 +107,12 @@ def _corpora(con: Connection, wanted: Sequence[str] | None, notes: list[str]) ->
 def _models(
     con: Connection, wanted: Sequence[str] | None, coverage: list[Row], notes: list[str]
 ) -> list[str]:
-    known = require(con, "model", wanted or ())
+    wanted = expanded(wanted or (), known(con, "model"))
+    stored = require(con, "model", wanted)
     if wanted:
-        return [model for model in known if model in wanted]
+        return [model for model in stored if model in wanted]
     started = {row["model"] for row in coverage if row["missing"] < row["planned"]}
-    if not started and known:
+    if not started and stored:
         raise EvalstoreError(
             "The store has no vectors for this audio. Run `evalstore embed MODEL`, or if it is a "
             "copy made with --no-embeddings, ask for one that has them."
@@ -112,10 +121,10 @@ def _models(
         raise EvalstoreError("Nothing is embedded yet. Run `evalstore embed MODEL` first.")
     notes += [
         f"Model {m} is left out: it has no vectors for this audio."
-        for m in known
+        for m in stored
         if m not in started
     ]
-    return [model for model in known if model in started]
+    return [model for model in stored if model in started]
 
 
 def _largest_group(models: list[str], coverage: list[Row], notes: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from evalstore.analytics.backends.base import Training
 from evalstore.analytics.backends.training import outsiders
 from evalstore.analytics.filters import USUAL_SLICES, attribute_names
-from evalstore.analytics.open_set import coverage, selection
+from evalstore.analytics.open_set import selection
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.errors import EvalstoreError
 from evalstore.etl.vectors.stored import load
@@ -33,7 +33,7 @@ class Inputs:
     vectors: dict[str, NDArray[np.float32]]  # A row of zeros is a window that the model failed on.
     training: dict[tuple[str, float], Training]  # By model and length; empty for the cosine.
     kinds: dict[str, str]  # Each model's kind.
-    given_baseline: str | None
+    given_baseline: str | None = None
 
     def systems(self) -> list[tuple[str, str, str]]:
         """Each model with each of its back ends, and the name that the results are stored under."""
@@ -61,8 +61,8 @@ def keys_of(speakers: list[str]) -> NDArray[np.int64]:
     return np.frombuffer(b"".join(digests), "<i8")
 
 
-def gather(con: Connection, asked: Protocol, lineage: Lineage) -> Inputs:
-    protocol, notes = coverage.resolve(con, asked)
+def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Lineage) -> Inputs:
+    """Of a protocol whose open settings are filled in."""
     protocol = replace(protocol, slices=_slices(con, protocol))
     speakers, windows, supply = selection.choose(con, protocol, notes)
     by_model = {model: _vectors(con, model, windows) for model in protocol.models or ()}
@@ -96,7 +96,6 @@ def gather(con: Connection, asked: Protocol, lineage: Lineage) -> Inputs:
         by_model,
         training,
         kinds,
-        asked.baseline,
     )
 
 

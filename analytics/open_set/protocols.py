@@ -70,7 +70,11 @@ class Protocol(Settings):
     corpus: tuple[str, ...] | None = setting(
         None, _NAMES, "The corpora to use. Default: all, pooled."
     )
-    models: tuple[str, ...] | None = setting(None, _NAMES, "Default: all that are embedded.")
+    models: tuple[str, ...] | None = setting(
+        None, _NAMES, "Models or series. Default: all that are embedded."
+    )
+    # Filled in with those of every series. The models then hold the one that stands for each.
+    checkpoints: tuple[str, ...] = setting((), several(TEXT, may_be_empty=True))
     where: str | None = setting(
         None, TEXT, """Only segments that meet it: "language = 'en'".""", metavar="SQL"
     )

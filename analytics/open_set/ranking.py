@@ -87,15 +87,5 @@ def _family(found: dict[str, Estimate], pairs: Pairs) -> Iterator[Row]:
 
 
 def _place(model: str, estimate: Estimate) -> Row:
-    low, high = estimate.interval()
-    return {
-        "breakdown": "ranking",
-        "system": model,
-        "dimension": "speakers",
-        "value": "all",
-        "estimate": estimate.value,
-        "low": low,
-        "high": high,
-        "speakers": estimate.speakers,
-        "cases": round(estimate.probes),
-    }
+    key = {"breakdown": "ranking", "system": model, "dimension": "speakers", "value": "all"}
+    return key | estimate.as_row()

@@ -25,14 +25,19 @@ class Degraded:
 
 
 def embedded_conditions(
-    con: Connection, protocol: Protocol, windows: pa.Table, notes: list[str]
+    con: Connection,
+    protocol: Protocol,
+    windows: pa.Table,
+    notes: list[str],
+    only: str | None = None,
 ) -> Iterator[tuple[str, list[float], pa.Table]]:
     """Each condition, the lengths at which all models have it, and the twin of every window.
 
     One that only some of the run's models or windows have gets a note instead.
     """
     models = list(protocol.models or ())
-    for row in fetch(con, "from conditions order by position") if protocol.rules else ():
+    sql = "from conditions where coalesce(condition = $only, true) order by position"
+    for row in fetch(con, sql, only=only) if protocol.rules else ():
         name = row["condition"]
         numbered = windows.append_column("place", pa.array(np.arange(len(windows))))
         with registered(con, "clean", numbered):
@@ -65,9 +70,11 @@ def embedded_conditions(
             )
 
 
-def gather(con: Connection, clean: Inputs) -> list[Degraded]:
+def gather(con: Connection, clean: Inputs, only: str | None = None) -> list[Degraded]:
     protocol, found = clean.protocol, []
-    for name, lengths, twins in embedded_conditions(con, protocol, clean.windows, clean.notes):
+    for name, lengths, twins in embedded_conditions(
+        con, protocol, clean.windows, clean.notes, only
+    ):
         part = replace(protocol, seconds=tuple(lengths), enroll=(max(protocol.enroll or ()),))
         kept = ~twins["spare"].to_numpy()
         ids = twins["window_id"].filter(kept)

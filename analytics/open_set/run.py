@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from evalstore.analytics.open_set import held_out, inputs, robustness
+from evalstore.analytics.open_set import checkpoints, held_out, robustness
 from evalstore.analytics.open_set.leave_one_out import engine as leave_one_out
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.settings import Prepared
@@ -12,7 +12,7 @@ from evalstore.schema.lineage import Lineage
 
 def prepare(con: Connection, asked: Protocol) -> Prepared:
     lineage = Lineage(con)
-    clean = inputs.gather(con, asked, lineage)
+    clean, curves = checkpoints.gather(con, asked, lineage)
     degraded = robustness.gather(con, clean)
     for each in degraded:
         lineage.add("condition", condition=each.condition)
@@ -24,6 +24,6 @@ def prepare(con: Connection, asked: Protocol) -> Prepared:
             results["robustness_results"] = robustness.evaluate(
                 degraded, lambda each: engine.under_condition(each, results["run_rules"])
             )
-        return results
+        return curves.added_to(results)
 
     return Prepared(clean.protocol, asked.name, lineage, compute, clean.notes)

@@ -50,10 +50,11 @@ def people(world, count, rng):
     return People(voice, noise.astype(np.float32), cluster, probes, enrolled)
 
 
-def recordings(crowd, speaker, rng, levels=(1.0,)):
+def recordings(crowd, speaker, rng, levels=(1.0,), alike=0.5):
     """Per model, a probe for each entry of ``speaker`` and a centroid for everybody.
 
-    A level scales the noise. The models share half of it. Probes come from another session.
+    A level scales the noise. The models have the share ``alike`` of it in common. Probes come
+    from another session.
     """
 
     def noises():
@@ -65,8 +66,11 @@ def recordings(crowd, speaker, rng, levels=(1.0,)):
 
     shared, heard = noises(), []
     for level in levels:
-        scale = (level * crowd.noise / 2**0.5)[:, None]
-        probe, centroid = (both + own for both, own in zip(shared, noises(), strict=True))
+        scale = (level * crowd.noise)[:, None]
+        probe, centroid = (
+            alike**0.5 * both + (1 - alike) ** 0.5 * own
+            for both, own in zip(shared, noises(), strict=True)
+        )
         raw = crowd.voice[speaker] + scale[speaker] * probe, crowd.voice + scale * centroid
         heard.append([rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in raw])
     return heard

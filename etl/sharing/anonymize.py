@@ -70,7 +70,7 @@ class Anonymizer:
 
     def _breakdown_value(self, breakdown: str, dimension: str, value: str) -> str | None:
         """These go by evalstore's own words and numbers. Anything else may be a user's label."""
-        own = ("session", "rank", "length", "quarter", "fairness", "ranking")
+        own = ("session", "rank", "length", "quarter", "fairness", "ranking", "checkpoint")
         return value if breakdown in own else self.aliases.label(dimension, value)
 
     def _labels(self, table: Table, values: Any, rows: pa.Table) -> list[dict[str, str | None]]:

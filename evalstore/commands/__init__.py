@@ -22,6 +22,8 @@ _MODULES = {
     "audit": "audit",
     "fix": "fix",
     "diff": "diff",
+    "gate": "gate",
+    "metrics": "gate",
     "power": "evaluate",
     "enroll": "galleries",
     "identify": "galleries",

@@ -1,8 +1,8 @@
 -- One row per run: an evaluation whose inputs and results are fixed once it is made.
 create table runs (
     run varchar not null,
-    kind varchar not null, -- What was evaluated: open-set, verification, diarization or audit.
-    protocol varchar not null, -- An open-set run's protocol, a verification run's trial list, or a diarization run's reference.
+    kind varchar not null, -- What was evaluated: open-set, verification, diarization, audit or gate.
+    protocol varchar not null, -- An open-set run's protocol, a verification run's trial list, a diarization run's reference, or a gate's metric.
     settings json not null, -- Every setting, with the defaults filled in.
     notes varchar[] not null, -- What was left out or changed to suit the data, in sentences.
     data_stamp varchar not null, -- A hash of all that the run read. Runs with equal settings and stamps are the same run.
@@ -17,7 +17,7 @@ create table internal.run_inputs (
     run varchar not null,
     input_no integer not null, -- The row's number within the run, from 1.
     input varchar not null, -- What was read: a corpus's audio, labels or plan; a model, or its vectors of a corpus; a condition, trials, scores, an rttm or a uem.
-    role varchar not null, -- What the run took it for: tested, baseline, training, calibration, reference, system or uem.
+    role varchar not null, -- What the run took it for: tested, baseline, training, calibration, checkpoint (one that its series passed over), reference, system or uem.
     position integer, -- Its place among the run's models, from 1, or among its sets of turns, from 0.
     corpus varchar,
     seconds double, -- The window length of a plan; 0 stands for whole segments.
@@ -66,7 +66,7 @@ create table internal.run_comparisons (
 -- One row per run, model or system, part of the data and metric.
 create table internal.run_breakdowns (
     run varchar not null,
-    breakdown varchar not null, -- What the row is: slice, session, rank, length, quarter, fairness or ranking.
+    breakdown varchar not null, -- What the row is: slice, session, rank, length, quarter, fairness, ranking or checkpoint.
     system varchar not null, -- The model or system.
     seconds double,
     n_enroll integer,
@@ -79,5 +79,5 @@ create table internal.run_breakdowns (
     high double, -- The upper end of that interval.
     speakers integer, -- The speakers behind the figure.
     cases bigint not null, -- The probes or trials behind the figure.
-    finding varchar -- What is shown, allowing for all parts that were looked at: weakest, below the rest, above target or outside.
+    finding varchar -- What is shown, allowing for all parts that were looked at: weakest, below the rest, above target or outside; for a checkpoint, worse or chosen.
 );

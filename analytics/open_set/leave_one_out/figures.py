@@ -91,10 +91,17 @@ class Figures:
     def counts(self) -> Row:
         return _counts(self.searches())
 
-    def estimates(self, target: float, rule: str = "combined") -> dict[str, Estimate]:
-        """For comparisons: ``dir`` and ``mean_dir`` in every resample."""
+    def estimates(
+        self, target: float, rule: str = "combined", probes: Flags | None = None
+    ) -> dict[str, Estimate]:
+        """For comparisons: ``dir`` and ``mean_dir`` in every resample.
+
+        They are of all known probes, or of the chosen ones at the thresholds of all.
+        """
         resamples = self._at(rule, self.measured_size)
-        return {"dir": resamples.dir(target), "mean_dir": resamples.mean_dir(target)}
+        every = resamples.searches.known
+        known = None if probes is None else every.where(probes[every.probe])
+        return {"dir": resamples.dir(target, known), "mean_dir": resamples.mean_dir(target, known)}
 
     def groups(self, target: float, labels: Labels, rule: str = "combined") -> list[Row]:
         return group_rows(self._at(rule, self.measured_size), target, labels)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from evalstore.analytics.arrays import Doubles, Numbers
-from evalstore.analytics.open_set.leave_one_out.cell import Flags, Weights
+from evalstore.analytics.open_set.leave_one_out.cell import Flags, Row, Weights
 from evalstore.analytics.open_set.leave_one_out.thresholds import Known, Searches
 from evalstore.analytics.statistics import ALPHA, Interval
 
@@ -43,15 +43,21 @@ class Estimate:
         """
         if not self.speakers:
             return Interval(0.0, 1.0)
-        unseen = _unseen_shares(len(self.resampled), self.speakers)
+        unseen = unseen_shares(len(self.resampled), self.speakers)
         cautious = self.resampled if self.cautious is None else self.cautious
         low = np.quantile(cautious * (1 - unseen), ALPHA / 2)
         high = np.quantile(self.resampled * (1 - unseen) + unseen, 1 - ALPHA / 2)
         return Interval(float(min(low, self.value)), float(max(high, self.value)))
 
+    def as_row(self) -> Row:
+        """Its columns of ``run_breakdowns``."""
+        low, high = self.interval()
+        behind = {"speakers": self.speakers, "cases": round(self.probes)}
+        return {"estimate": self.value, "low": low, "high": high} | behind
+
 
 @lru_cache(maxsize=64)
-def _unseen_shares(resamples: int, speakers: int) -> Doubles:
+def unseen_shares(resamples: int, speakers: int) -> Doubles:
     """The share of all weight that one more speaker has, in each resample."""
     drawn = np.random.default_rng(0).permutation(resamples)
     shares: Doubles = 1 - ((drawn + 0.5) / resamples) ** (1 / speakers)
@@ -117,9 +123,9 @@ class Resamples:
         cautious = self._read(rates, target, self._bunch(target))
         return replace(found, cautious=cautious.astype(np.float64).clip(0, 1))
 
-    def mean_dir(self, target: float) -> Estimate:
+    def mean_dir(self, target: float, known: Known | None = None) -> Estimate:
         """Over six FARs, evenly spaced in their logarithm from the target to ten times it."""
-        each = [self.dir(min(target * 10 ** (step / 5), 1.0)) for step in range(6)]
+        each = [self.dir(min(target * 10 ** (step / 5), 1.0), known) for step in range(6)]
         value = sum(estimate.value for estimate in each) / len(each)
         resampled = np.mean([estimate.resampled for estimate in each], axis=0)
         cautious = np.mean([one.cautious for one in each if one.cautious is not None], axis=0)

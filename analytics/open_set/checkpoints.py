@@ -1,0 +1,61 @@
+"""A run's inputs, with one checkpoint for each series. Only one at a time is in memory."""
+
+from dataclasses import replace
+
+from evalstore.analytics.open_set import coverage, inputs
+from evalstore.analytics.open_set.cells import cells, describe_run
+from evalstore.analytics.open_set.inputs import Inputs
+from evalstore.analytics.open_set.leave_one_out.figures import Figures
+from evalstore.analytics.open_set.protocols import Protocol
+from evalstore.analytics.series import Curves, Point
+from evalstore.analytics.workspace import workspace
+from evalstore.etl.vectors.stored import load
+from evalstore.progress import bar
+from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import Lineage
+
+
+def gather(con: Connection, asked: Protocol, lineage: Lineage) -> tuple[Inputs, Curves]:
+    protocol, notes = coverage.resolve(con, asked)
+    curves = Curves(_points(con, protocol) if protocol.checkpoints else {})
+    narrowed = replace(
+        protocol,
+        models=curves.narrowed(protocol.models or ()),
+        baseline=curves.chosen(protocol.baseline or ""),
+    )
+    for name in (*(asked.models or ()), protocol.baseline or ""):
+        curves.require_chosen(name, narrowed.models or ())
+    found = inputs.gather(con, narrowed, notes, lineage)
+    curves.record(lineage, protocol.corpus or ())
+    return replace(found, given_baseline=asked.baseline and narrowed.baseline), curves
+
+
+def _points(con: Connection, protocol: Protocol) -> dict[str, Point]:
+    """Mean DIR by the cosine, at the headline's length and the most enrolments."""
+    first, seconds = protocol.checkpoints[0], coverage.headline(protocol.seconds or ())
+    alone = replace(protocol, models=(first,), backend="cosine", other_backends=())
+    whole = inputs.gather(con, alone, [], Lineage(con))
+    shared = replace(
+        whole,
+        protocol=replace(alone, seconds=(seconds,), enroll=(max(protocol.enroll or ()),)),
+        windows=whole.windows.filter(whole.windows["seconds"].to_numpy() == seconds),
+        vectors={},
+    )
+    del whole
+    points, keys = {}, shared.speaker_keys()
+    with workspace() as space, bar(len(protocol.checkpoints), "Series", "checkpoint") as progress:
+        describe_run(space, shared)
+        for name in protocol.checkpoints:
+            own = replace(shared, vectors={first: load(con, name, shared.windows["window_id"])})
+            (cell,) = cells(space, own, first, "cosine", name)
+            figures = Figures(
+                cell.left_out_in_turn(keys),
+                protocol.gallery_size,
+                protocol.resamples,
+                protocol.seed,
+            )
+            estimate = figures.estimates(protocol.far)["mean_dir"]
+            row = {"seconds": seconds, "n_enroll": cell.key["n_enroll"], "rule": "combined"}
+            points[name] = Point(row | {"metric": "mean_dir"} | estimate.as_row(), estimate)
+            progress.update()
+    return points

@@ -1,0 +1,84 @@
+"""What stands for a series of checkpoints. The highest of many figures owes much to luck."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from evalstore.analytics.open_set.leave_one_out.comparisons import difference
+from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
+from evalstore.analytics.statistics import ALPHA
+from evalstore.analytics.workspace import as_table
+from evalstore.errors import EvalstoreError
+from evalstore.schema.lineage import Lineage
+from evalstore.schema.rows import Row
+from evalstore.schema.series import series_of, step_of
+
+
+@dataclass(frozen=True)
+class Point:
+    """A checkpoint's row of ``run_breakdowns``, and its figure in a form where higher is better."""
+
+    row: Row
+    estimate: Estimate | None  # None where the speakers are too few or unknown.
+
+
+def findings(curve: Mapping[str, Estimate | None]) -> dict[str, str | None]:
+    """Which checkpoints are shown to be ``worse`` than the highest, and which is ``chosen``.
+
+    They come in the order of their steps. The last is chosen, unless it is shown to be worse. Then
+    it is the middle one of those that are not.
+    """
+    tested = {name: each for name, each in curve.items() if each is not None}
+    best = max(tested.values(), key=lambda each: each.value, default=None)
+    # Any of them could have been the highest, so the test allows for all pairs.
+    worse = {
+        name
+        for name, each in tested.items()
+        if best and difference(best, each)["p_value"] * math.comb(len(curve), 2) <= ALPHA
+    }
+    level, last = [name for name in curve if name not in worse], [*curve][-1]
+    chosen = level[len(level) // 2] if last in worse else last
+    return {name: "worse" if name in worse else None for name in curve} | {chosen: "chosen"}
+
+
+class Curves:
+    """Every series of a run, from a point for each of its checkpoints."""
+
+    def __init__(self, points: Mapping[str, Point]) -> None:
+        self.rows: list[Row] = []
+        self._chosen: dict[str, str] = {}
+        for series, names in series_of(points).items():
+            for name, finding in findings({name: points[name].estimate for name in names}).items():
+                key = {"breakdown": "checkpoint", "dimension": "step", "value": str(step_of(name))}
+                self.rows.append(key | points[name].row | {"system": name, "finding": finding})
+                if finding == "chosen":
+                    self._chosen |= dict.fromkeys([series, *names], name)
+
+    def chosen(self, name: str) -> str:
+        """What stands for a series or for any of its checkpoints. Other models stay as they are."""
+        return self._chosen.get(name, name)
+
+    def require_chosen(self, name: str, models: Collection[str]) -> None:
+        if self.chosen(name) not in models:
+            raise EvalstoreError(
+                f"Every checkpoint of {name} is named by itself, so none is left to stand for it. "
+                "Name the one that you mean."
+            )
+
+    def narrowed(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self.chosen, names)))
+
+    def added_to(self, results: dict[str, pa.Table]) -> dict[str, pa.Table]:
+        if not self.rows:
+            return results
+        parts = [each for each in (results.get("run_breakdowns"), as_table(self.rows)) if each]
+        return results | {"run_breakdowns": pa.concat_tables(parts, promote_options="permissive")}
+
+    def record(self, lineage: Lineage, corpora: Sequence[str]) -> None:
+        """The run has read the checkpoints that it passed over, too."""
+        for name in (row["system"] for row in self.rows if row["finding"] != "chosen"):
+            lineage.add("model", "checkpoint", model=name)
+            for corpus in corpora:
+                lineage.add_vectors(name, corpus, "checkpoint", whole=False)
