@@ -28,23 +28,18 @@ INTERVAL, LIMIT, TEST = (0.92, None), (0.95, 0.90), (0.95, None)
 POWER, SHOWN, TIMES = (0.70, None), (None, None), (1.15, None)
 
 
+def figures_of(crowd, speaker, probes, centroids):
+    everybody = np.arange(len(centroids))
+    vectors = Vectors(probes.astype(float), speaker), Vectors(centroids.astype(float), everybody)
+    return Figures(Cell(*vectors, crowd.enrolled, everybody), resamples=RESAMPLES)
+
+
 def corpus(world, speakers, rng):
     """The figures of two equal models and a worse one, and each probe's labels."""
     crowd = worlds.people(world, speakers, rng)
-    everybody = np.arange(speakers)
-    speaker = everybody.repeat(crowd.probes)
-    systems = [
-        Figures(
-            Cell(
-                Vectors(probes.astype(float), speaker),
-                Vectors(centroids.astype(float), everybody),
-                crowd.enrolled,
-                everybody,
-            ),
-            resamples=RESAMPLES,
-        )
-        for probes, centroids in worlds.recordings(crowd, speaker, rng, (1, 1, worlds.WORSE))
-    ]
+    speaker = np.arange(speakers).repeat(crowd.probes)
+    heard = worlds.recordings(crowd, speaker, rng, (1, 1, worlds.WORSE))
+    systems = [figures_of(crowd, speaker, *each) for each in heard]
     labels = {
         "cluster": crowd.cluster,
         "halves": rng.integers(2, size=speakers),

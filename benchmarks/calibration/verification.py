@@ -25,7 +25,7 @@ INTERVAL, TEST = 0.92, 0.95
 BINS = 4000
 
 
-def corpus(world, speakers, rng, levels):
+def corpus(world, speakers, rng, levels, alike=0.5):
     """The trials, each system's scores, and the higher of each trial's two clusters."""
     kind, others = WORLDS[world]
     crowd = worlds.people(kind, speakers, rng)
@@ -37,7 +37,7 @@ def corpus(world, speakers, rng, levels):
     left, right = claimed[kept], speaker[np.nonzero(kept)[0]]
     scores = [
         np.einsum("pd,pcd->pc", probes, centroids[claimed])[kept].astype(float)
-        for probes, centroids in worlds.recordings(crowd, speaker, rng, levels)
+        for probes, centroids in worlds.recordings(crowd, speaker, rng, levels, alike)
     ]
     cluster = np.maximum(crowd.cluster[left], crowd.cluster[right])
     return resampling.Trials(left, right, left == right), scores, cluster

@@ -1,5 +1,7 @@
 """The list of runs, and one run's figures."""
 
+from collections.abc import Callable
+
 from flask import Blueprint
 
 from evalstore.explorer.pages import diarization, open_set, trials
@@ -29,8 +31,9 @@ def _audit(store: Reader) -> Row:
     return {"gaps": store.rows("review/gaps")}
 
 
-_FIGURES = {
+_FIGURES: dict[str, Callable[[Reader], Row]] = {
     "open-set": open_set.figures,
     "verification": trials.figures,
     "diarization": diarization.figures,
+    "gate": lambda store: {"checks": store.rows("gate")},
 }

@@ -40,4 +40,4 @@ from runs
 left join decided as d using (run)
 left join leading_figures as f using (run)
 left join stale using (run)
-order by changes is not null, ready is null, kind = 'audit', created_at desc
+order by changes is not null, ready is null, kind in ('audit', 'gate'), created_at desc

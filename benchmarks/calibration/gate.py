@@ -1,0 +1,171 @@
+"""The gate and the choice of a checkpoint, set against the truth of simulated speakers.
+
+The margin is set to the candidate's true loss, so that every pass and every fail is wrong.
+"""
+
+from collections import defaultdict
+from functools import cache, partial
+
+import numpy as np
+
+from evalstore.analytics import series
+from evalstore.analytics.gate import diarization as gate_diarization
+from evalstore.analytics.gate import open_set as gate_open_set
+from evalstore.analytics.gate import verification as gate_verification
+from evalstore.analytics.gate.decision import judge
+from evalstore.analytics.open_set.leave_one_out.comparisons import difference
+from evalstore.analytics.verification import paired, resampling
+
+from . import diarization, open_set, verification, worlds
+from .open_set import TARGET
+from .table import Row
+
+RUNS = {40: 600, 150: 600, 600: 150}
+SERIES_RUNS = {40: 300, 150: 200, 600: 50}
+RECORDING_RUNS = dict.fromkeys((6, 16, 40, 150), 1000)
+POPULATION = 240_000
+CHECKPOINTS = 20
+# The share of its noise that a candidate has in common with the model in use.
+KINSHIP = {"retrained": 0.5, "fine-tuned": 0.98}
+# The last candidate is the model in use, but fails on so many of the speakers.
+BROKEN = 0.01
+# A series that rises, stays level for eleven checkpoints, and then gets worse.
+OVERFITTED = [*np.linspace(1.5, 1, 5), *[1] * 10, *np.linspace(1.1, 1.6, 5)]
+TEST, INTERVAL = 0.95, 0.92
+
+
+def wrong(name, loss, true_loss, bar=TEST):
+    outcome = judge(loss, true_loss)["outcome"]
+    yield f"The margin worse, {name}: does not pass", bar, outcome != "pass"
+    if name.startswith(("`mean_dir`, retrained", "EER, retrained", "DER")):
+        yield f"The margin worse, {name}: does not fail", bar, outcome != "fail"
+
+
+def by_dir(world, speakers, rng, true):
+    crowd = worlds.people(world, speakers, rng)
+    speaker = np.arange(speakers).repeat(crowd.probes)
+    figures = partial(open_set.figures_of, crowd, speaker)
+    good, poor = true(1), true(worlds.WORSE)
+    gaps = {
+        "mean_dir": good.mean_dir(TARGET) - poor.mean_dir(TARGET),
+        "dir": good.dir_at(TARGET) - poor.dir_at(TARGET),
+    }
+    for kin, alike in KINSHIP.items():
+        heard = worlds.recordings(crowd, speaker, rng, (1, worlds.WORSE), alike)
+        old, new = (figures(*each) for each in heard)
+        estimates = new.estimates(TARGET), old.estimates(TARGET)
+        for metric, gap in gaps.items():
+            loss = gate_open_set.loss(*(each[metric] for each in estimates))
+            yield from wrong(f"`{metric}`, {kin}", loss, gap)
+    half = crowd.cluster[speaker] < 3
+    loss = gate_open_set.loss(*(f.estimates(TARGET, probes=half)["dir"] for f in (new, old)))
+    gap = np.mean(
+        [good.dir_at(TARGET, cluster=c) - poor.dir_at(TARGET, cluster=c) for c in range(3)]
+    )
+    yield from wrong("a group's `dir`, fine-tuned", loss, gap)
+    probes, centroids = heard[0]
+    broken = figures(probes * (rng.random(speakers) >= BROKEN)[speaker, None], centroids)
+    loss = gate_open_set.loss(broken.estimates(TARGET)["mean_dir"], estimates[1]["mean_dir"])
+    yield from wrong("`mean_dir`, fails on 1% of speakers", loss, BROKEN * good.mean_dir(TARGET))
+
+
+def by_eer(world, speakers, rng, true):
+    weights = _weights(speakers)
+    for kin, alike in KINSHIP.items():
+        trials, scores, _ = verification.corpus(world, speakers, rng, (worlds.WORSE, 1), alike)
+        new, old = (paired.estimates(each, trials, weights, 0.01) for each in scores)
+        for metric, name in (("eer", "EER"), ("min_dcf", "minDCF")):
+            loss = gate_verification.loss(metric, new[metric], old[metric], trials, 0.01)
+            yield from wrong(f"{name}, {kin}", loss, true["worse"][metric] - true["one"][metric])
+
+
+def by_der(world, count, rng):
+    errors, speech = diarization.recordings(world, count, rng)["DER"]
+    true = diarization.truth(world)["DER"]
+    loss = gate_diarization.loss(errors[diarization.WORSE], errors[0], speech)
+    # No pairing can show a breakdown that the sample lacks, and the gate says so.
+    bar = None if world == "one system breaks down" else TEST
+    yield from wrong("DER", loss, true[diarization.WORSE] - true[0], bar)
+
+
+def of_series(world, speakers, rng, true):
+    crowd = worlds.people(world, speakers, rng)
+    speaker = np.arange(speakers).repeat(crowd.probes)
+    levels = [*[1] * (CHECKPOINTS + 1), *OVERFITTED[:4], *OVERFITTED[15:]]
+    rival, *every = (
+        open_set.figures_of(crowd, speaker, *each).estimates(TARGET)["mean_dir"]
+        for each in worlds.recordings(crowd, speaker, rng, levels)
+    )
+    equal = dict(enumerate(every[:CHECKPOINTS]))
+    crowned = "worse" in series.findings(equal).values()
+    yield "Of twenty equal checkpoints none is called better, `mean_dir`", TEST, not crowned
+    overfitted = dict(enumerate([*every[20:24], *every[:11], *every[24:]]))
+    found = series.findings(overfitted)
+    step = next(step for step in found if found[step] == "chosen")
+    low, high = overfitted[step].interval()
+    held = low <= true(OVERFITTED[step]).mean_dir(TARGET) <= high
+    yield "Overfitted series: the chosen one is among the best", None, OVERFITTED[step] == 1
+    yield "Overfitted series: its interval", INTERVAL * (world != "look-alikes") or None, held
+    against = difference(overfitted[step], rival)
+    beats = against["difference"] > 0 and against["p_value"] <= 0.05
+    yield "Overfitted series: it does not beat an equal model", TEST, not beats
+    trials, scores, _ = verification.corpus(world, speakers, rng, [1] * CHECKPOINTS)
+    eers = [paired.estimates(each, trials, _weights(speakers), 0.01)["eer"] for each in scores]
+    crowned = "worse" in series.findings(dict(enumerate(eers))).values()
+    yield "Of twenty equal checkpoints none is called better, EER", TEST, not crowned
+
+
+@cache
+def _weights(speakers):
+    return resampling.draw(speakers, 1000, 1337)
+
+
+@cache
+def _true_dir(world, speakers, population, level):
+    return worlds.truth(world, speakers, population, level=level)
+
+
+def _tally(world, size, runs, seed, statements):
+    seen = defaultdict(list)
+    for run in range(runs):
+        for statement, bar, held in statements(
+            np.random.default_rng([seed, size, run, *world.encode()])
+        ):
+            seen[statement, bar].append(held)
+    return [
+        Row(statement, world, size, len(held), float(np.mean(held)), bar)
+        for (statement, bar), held in seen.items()
+    ]
+
+
+def measure_gate(world, speakers, runs, population=POPULATION):
+    true = partial(_true_dir, world, speakers, population)
+    true_eer = verification.truth(world, speakers, population // 2)
+    return [
+        *_tally(world, speakers, runs, 1, lambda rng: by_dir(world, speakers, rng, true)),
+        *_tally(world, speakers, runs, 2, lambda rng: by_eer(world, speakers, rng, true_eer)),
+    ]
+
+
+def measure_der(world, count, runs):
+    return _tally(world, count, runs, 3, partial(by_der, world, count))
+
+
+def measure_series(world, speakers, runs, population=POPULATION):
+    true = partial(_true_dir, world, speakers, population // 4)
+    return _tally(world, speakers, runs, 4, lambda rng: of_series(world, speakers, rng, true))
+
+
+def _rows(measure, every_world, sizes, share):
+    for world in every_world:
+        for size, runs in sizes.items():
+            yield from measure(world, size, max(round(share * runs), 1))
+
+
+def rows(share=1.0):
+    yield from _rows(measure_gate, worlds.WORLDS, RUNS, share)
+    yield from _rows(measure_der, diarization.WORLDS, RECORDING_RUNS, share)
+
+
+def series_rows(share=1.0):
+    yield from _rows(measure_series, worlds.WORLDS, SERIES_RUNS, share)
