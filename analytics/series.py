@@ -1,7 +1,7 @@
 """What stands for a series of checkpoints. The highest of many figures owes much to luck."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -11,7 +11,6 @@ from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
 from evalstore.analytics.statistics import ALPHA
 from evalstore.analytics.workspace import as_table
 from evalstore.errors import EvalstoreError
-from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row
 from evalstore.schema.series import series_of, step_of
 
@@ -33,10 +32,11 @@ def findings(curve: Mapping[str, Estimate | None]) -> dict[str, str | None]:
     tested = {name: each for name, each in curve.items() if each is not None}
     best = max(tested.values(), key=lambda each: each.value, default=None)
     # Any of them could have been the highest, so the test allows for all pairs.
+    pairs = max(math.comb(len(curve), 2), 1)
     worse = {
         name
         for name, each in tested.items()
-        if best and difference(best, each)["p_value"] * math.comb(len(curve), 2) <= ALPHA
+        if best and difference(best, each)["p_value"] * pairs <= ALPHA
     }
     level, last = [name for name in curve if name not in worse], [*curve][-1]
     chosen = level[len(level) // 2] if last in worse else last
@@ -76,9 +76,6 @@ class Curves:
         parts = [each for each in (results.get("run_breakdowns"), as_table(self.rows)) if each]
         return results | {"run_breakdowns": pa.concat_tables(parts, promote_options="permissive")}
 
-    def record(self, lineage: Lineage, corpora: Sequence[str]) -> None:
-        """The run has read the checkpoints that it passed over, too."""
-        for name in (row["system"] for row in self.rows if row["finding"] != "chosen"):
-            lineage.add("model", "checkpoint", model=name)
-            for corpus in corpora:
-                lineage.add_vectors(name, corpus, "checkpoint", whole=False)
+    @property
+    def passed_over(self) -> list[str]:
+        return [row["system"] for row in self.rows if row["finding"] != "chosen"]

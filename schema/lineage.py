@@ -42,6 +42,12 @@ class Lineage:
             role = "baseline" if model == baseline else "tested"
             self.add("model", role, model=model, label=labels[model], position=position)
 
+    def add_checkpoint(self, model: str, corpora: Iterable[str]) -> None:
+        """One that was read to choose among its series, and not chosen."""
+        self.add("model", "checkpoint", model=model)
+        for corpus in corpora:
+            self.add_vectors(model, corpus, "checkpoint", whole=False)
+
     def add_corpus(self, corpus: str, role: str = "tested", *, whole: bool) -> None:
         """Its audio and labels: all of them, or those of the segments that are added."""
         for input in ("audio", "labels"):

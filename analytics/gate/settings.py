@@ -1,5 +1,6 @@
 """The settings of a gate. Those that say what to evaluate are passed on to a kind of run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -73,7 +74,9 @@ class Gate(Settings):
     def settings_to_measure(self, **more: object) -> Settings:
         options = dict(self.measured or {}) | more
         for name in ("seconds", "enroll", "far", "p_target", "backend"):
-            if isinstance(several := options.get(name), list | tuple) and len(several) > 1:
+            given = options.get(name)
+            several = given.split(",") if isinstance(given, str) else given
+            if isinstance(several, list | tuple) and len(several) > 1:
                 raise EvalstoreError(f"A gate takes one {flag(name)}. Run it once for each.")
         if METRICS[self.metric] == "verification":
             options["backends"] = options.pop("backend", None)
@@ -104,7 +107,7 @@ def _margin(value: object, metric: str) -> float:
         example = {"eer": "0.2%", "min_dcf": "0.02", "der": "1%"}[metric]
         raise EvalstoreError(f"Say how much worse {metric} may be, as in --margin {example}.")
     text = str(value).strip()
-    if text and not text.rstrip("%").strip("0. "):
+    if re.fullmatch(r"0*\.?0+ *%?", text):
         return 0.0
     margin = parse_rate(value, "margin")
     # Whoever types 0.5 means half a point. Fifty points would pass anything.

@@ -26,7 +26,8 @@ def gather(con: Connection, asked: Protocol, lineage: Lineage) -> tuple[Inputs, 
     for name in (*(asked.models or ()), protocol.baseline or ""):
         curves.require_chosen(name, narrowed.models or ())
     found = inputs.gather(con, narrowed, notes, lineage)
-    curves.record(lineage, protocol.corpus or ())
+    for model in curves.passed_over:
+        lineage.add_checkpoint(model, protocol.corpus or ())
     return replace(found, given_baseline=asked.baseline and narrowed.baseline), curves
 
 

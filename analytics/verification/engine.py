@@ -14,7 +14,7 @@ from evalstore.analytics.settings import Prepared
 from evalstore.analytics.threads import in_threads
 from evalstore.analytics.verification import resampling
 from evalstore.analytics.verification.figures import Scores
-from evalstore.analytics.verification.inputs import Inputs, gather
+from evalstore.analytics.verification.inputs import Inputs
 from evalstore.analytics.verification.listing import Listing
 from evalstore.analytics.verification.resampling import Trials, Weights
 from evalstore.analytics.verification.settings import Verification
@@ -41,22 +41,23 @@ class _Measured:
 
 
 def prepare(con: Connection, asked: Verification) -> Prepared:
+    from evalstore.analytics.verification.checkpoints import gather
+
     lineage = Lineage(con)
-    inputs = gather(con, asked, lineage)
+    inputs, curves = gather(con, asked, lineage)
     name = inputs.tested.listing.name
-    return Prepared(inputs.settings, name, lineage, lambda: evaluate(inputs), inputs.notes)
+    return Prepared(
+        inputs.settings, name, lineage, lambda: curves.added_to(evaluate(inputs)), inputs.notes
+    )
 
 
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
     listing, settings = inputs.tested.listing, inputs.settings
     systems, trials = score_all(inputs), listing.by_speaker()
-    speakers = None if trials is None else 1 + int(max(trials.left.max(), trials.right.max()))
-    weights = None
-    if speakers and speakers >= statistics.speakers_to_compare(1):
-        weights = resampling.draw(speakers, settings.resamples, settings.seed)
-    measured = in_threads(lambda each: _measure(each, listing, settings, trials, weights), systems)
-    groups = list(_groups(listing, inputs.notes))
+    speakers, weights = trials and trials.speakers, weights_for(trials, settings)
+    measured = in_threads(lambda each: measure(each, listing, settings, trials, weights), systems)
+    parts = list(groups(listing, inputs.notes))
     facts = {
         "trial_list": listing.name,
         "n_targets": int(listing.target.sum()),
@@ -72,7 +73,7 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
         "run_breakdowns": [
             {"breakdown": "slice", "system": system.name, "dimension": name, "value": value} | row
             for system, found in zip(systems, measured, strict=True)
-            for name, value, chosen in groups
+            for name, value, chosen in parts
             for row in _slice(
                 system.scores[chosen],
                 listing.target[chosen],
@@ -89,6 +90,20 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     return tables
 
 
+def weights_for(trials: Trials | None, settings: Verification) -> Weights | None:
+    """None where the speakers are unknown, or too few to resample."""
+    if trials is None or trials.speakers < statistics.speakers_to_compare(1):
+        return None
+    return resampling.draw(trials.speakers, settings.resamples, settings.seed)
+
+
+def too_many_failures(system: str) -> EvalstoreError:
+    return EvalstoreError(
+        f"{system} failed on too many utterances to be evaluated; embedding_failures has the "
+        "reasons. Leave it out with --system."
+    )
+
+
 def counted_scores(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
     """The scores that count, and which they are: a failed target is a miss at any threshold."""
     failed = np.isnan(scores)
@@ -96,7 +111,7 @@ def counted_scores(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.nda
     return np.where(failed, -np.inf, scores)[kept], kept
 
 
-def _measure(
+def measure(
     system: System,
     listing: Listing,
     settings: Verification,
@@ -106,10 +121,7 @@ def _measure(
     values, kept = counted_scores(system.scores, listing.target)
     scores, prior = Scores(values, listing.target[kept]), settings.p_target
     if not len(scores.nontargets) or np.isinf(scores.targets[-1]):
-        raise EvalstoreError(
-            f"{system.name} failed on too many utterances to be evaluated; embedding_failures has "
-            "the reasons. Leave it out with --system."
-        )
+        raise too_many_failures(system.name)
     hull, curve = scores.roc.hull(), scores.roc.thinned(_DET_POINTS)
     min_dcf, min_dcf_threshold = scores.min_dcf(prior)
     row: Row = {
@@ -222,7 +234,7 @@ def _compare(measured: list[_Measured], speakers: int) -> list[Row]:
     return rows
 
 
-def _groups(listing: Listing, notes: list[str]) -> Iterator[tuple[str, str, np.ndarray]]:
+def groups(listing: Listing, notes: list[str]) -> Iterator[tuple[str, str, np.ndarray]]:
     """Each slice's values with their trials: those whose sides both have it."""
     for name, labels in listing.labels.items():
         coded = labels.dictionary_encode()

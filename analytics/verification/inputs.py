@@ -44,11 +44,16 @@ class Inputs:
     training: dict[str, Training] = field(default_factory=dict)
 
 
-def gather(con: Connection, asked: Verification, lineage: Lineage) -> Inputs:
+def gather(
+    con: Connection, asked: Verification, lineage: Lineage, without: Sequence[str] = ()
+) -> Inputs:
     notes: list[str] = []
     name = choose_list(con, asked.trials)
     listing = listings.read(con, name, asked.corpus, asked.slices, notes)
-    score_sets, models = _systems(con, listing, asked.systems, notes)
+    score_sets, models = (
+        [name for name in found if name not in without]
+        for found in _systems(con, listing, asked.systems, notes)
+    )
     fitted = set(asked.backends) - {"cosine"}
     if fitted and not models:
         raise EvalstoreError(

@@ -13,10 +13,7 @@ from evalstore.analytics.verification.resampling import Trials, Weights
 def estimates(
     scores: Doubles, trials: Trials, weights: Weights, p_target: float
 ) -> dict[str, Estimate]:
-    """One less each figure, so that higher is better. Empty without a trial of each kind.
-
-    A resample that lacks a kind of trial has the figure of all.
-    """
+    """Empty without a scored trial of each kind."""
     values, kept = counted_scores(scores, trials.target)
     ordered = Scores(values, trials.target[kept])
     if not len(ordered.nontargets) or not np.isfinite(ordered.targets).any():
@@ -25,8 +22,14 @@ def estimates(
     draws = resampling.resampled_figures(
         values, ordered, trials.where(kept), weights, p_target, 0.01
     )
-    behind = len(np.unique(trials.left[trials.target])), len(ordered.targets)
-    return {
-        metric: Estimate(1 - value, 1 - np.nan_to_num(draws[metric], nan=value), *behind)
-        for metric, value in figures.items()
-    }
+    return {metric: estimate(value, draws[metric], trials) for metric, value in figures.items()}
+
+
+def estimate(figure: float, resampled: Doubles, trials: Trials) -> Estimate:
+    """One less the figure, so that higher is better.
+
+    A resample that lacks a kind of trial has the figure of all.
+    """
+    speakers = trials.left[trials.target]
+    draws = 1 - np.nan_to_num(resampled, nan=figure)
+    return Estimate(1 - figure, draws, len(np.unique(speakers)), len(speakers))

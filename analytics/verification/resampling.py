@@ -31,6 +31,10 @@ class Trials:
     right: Numbers
     target: NDArray[np.bool_]
 
+    @property
+    def speakers(self) -> int:
+        return 1 + int(max(self.left.max(), self.right.max()))
+
     def where(self, chosen: np.ndarray) -> "Trials":
         return Trials(self.left[chosen], self.right[chosen], self.target[chosen])
 

@@ -40,8 +40,10 @@ class Verification(Settings):
         None, TEXT, "The trial list. Default: the only one.", metavar="NAME"
     )
     systems: tuple[str, ...] = setting(
-        (), NAMES, "Imported scores and models. Default: all.", name="system"
+        (), NAMES, "Imported scores, models and series. Default: all.", name="system"
     )
+    # Filled in with those of every series. The systems then hold the one that stands for each.
+    checkpoints: tuple[str, ...] = setting((), NAMES)
     backends: tuple[str, ...] = setting(
         ("cosine",), several(NAME, in_order=True), "cosine, plda, s-norm, as-norm. Default: {[0]}."
     )
@@ -81,8 +83,9 @@ class Verification(Settings):
             "select model from models "
             "union select score_set from score_sets where trial_list = $name"
         )
-        if self.systems or set(column(con, sql, name=made.trials)) <= set(made.systems):
+        read = {*made.systems, *made.checkpoints}
+        if self.systems or set(column(con, sql, name=made.trials)) <= read:
             return False
         from evalstore.analytics.verification.inputs import systems_at_hand
 
-        return not set(systems_at_hand(con, str(made.trials), self.corpus)) <= set(made.systems)
+        return not set(systems_at_hand(con, str(made.trials), self.corpus)) <= read

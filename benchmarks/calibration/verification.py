@@ -68,7 +68,7 @@ def statements(trials, scores, cluster, weights, true):
     listing = SimpleNamespace(name="", target=trials.target)
     unnamed = dict.fromkeys(("model", "score_set", "recipe", "calibration", "reads_as_llrs"))
     systems = [
-        engine._measure(
+        engine.measure(
             SimpleNamespace(name=name, scores=each, **unnamed), listing, SETTINGS, trials, weights
         )
         for name, each in zip(LEVELS, scores, strict=True)

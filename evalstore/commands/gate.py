@@ -10,6 +10,7 @@ from evalstore.commands.shared import list_option, with_store
 from evalstore.options import SEED
 from evalstore.progress import log
 from evalstore.store import Store
+from evalstore.verbs.gate import FORMATS
 
 # 1 is an error, and 2 a mistake in the command.
 _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
@@ -51,7 +52,7 @@ _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 @click.option("--name", metavar="RUN", help="The run's name. Default: gate-CANDIDATE.")
 @click.option(
     "--format",
-    type=click.Choice(["markdown", "json", "text"]),
+    type=click.Choice(FORMATS),
     help="Default: by the file's extension, else markdown.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write a .md, .json or .txt.")

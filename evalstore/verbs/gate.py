@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from evalstore.errors import EvalstoreError
 from evalstore.options import File, Names
 from evalstore.reports.formats import choose_format
 from evalstore.schema.names import require
@@ -12,6 +13,9 @@ from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
     from evalstore.reports.gate import GateResult
+
+
+FORMATS = ("markdown", "json", "text")
 
 
 class GateVerbs(Verbs):
@@ -43,6 +47,8 @@ class GateVerbs(Verbs):
         from evalstore.reports.wording import Wording
 
         format = choose_format(format, output, None) if format or output else "markdown"
+        if format not in FORMATS:
+            raise EvalstoreError(f"A gate writes markdown, json or text, and not {format}.")
         wording = Wording(language)
         protect_inputs(self.db, output)
         own = {"candidate": candidate, "against": against, "margin": margin, "metric": metric}

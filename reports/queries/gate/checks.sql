@@ -1,7 +1,7 @@
 select
     case breakdown
         when 'slice' then dimension || ' = ' || $short_path(value, 2)
-        when 'condition' then condition
+        when 'condition' then 'condition = ' || condition
         else 'all'
     end as "check",
     outcome, estimate as candidate, other_estimate as against,

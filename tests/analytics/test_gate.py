@@ -1,0 +1,184 @@
+"""The gate: its limits, its outcomes and exit codes, and what it stores."""
+
+import json
+
+import generated
+import numpy as np
+import pytest
+from calibration import gate as calibration
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from evalstore import EvalstoreError, Store
+from evalstore.analytics.gate import diarization
+from evalstore.analytics.gate.decision import Loss, judge
+
+
+def mean_loss(gaps, unseen, resamples=20_000):
+    weights = np.random.default_rng(0).exponential(size=(resamples, len(gaps)))
+    return Loss(gaps.mean(), weights @ gaps / weights.sum(axis=1), len(gaps), unseen)
+
+
+@pytest.mark.parametrize("speakers", [12, 200])
+def test_with_no_unseen_speaker_the_limits_are_about_those_of_a_paired_t_test(speakers):
+    gaps = np.random.default_rng(1).normal(0.01, 0.05, speakers)
+    row, test = judge(mean_loss(gaps, 0.0), 0.5), stats.ttest_1samp(gaps, 0, alternative="less")
+    error = stats.sem(gaps)
+    assert row["loss_limit"] == pytest.approx(test.confidence_interval().high, abs=0.2 * error)
+    both = stats.ttest_1samp(gaps, 0).confidence_interval()
+    assert (row["loss_low"], row["loss_high"]) == pytest.approx(tuple(both), abs=0.5 * error)
+
+
+@pytest.mark.parametrize(("speakers", "outcome"), [(290, "inconclusive"), (310, "pass")])
+def test_with_no_difference_seen_the_limit_is_the_exact_binomial_one(speakers, outcome):
+    row = judge(mean_loss(np.zeros(speakers), 1.0), 0.01)
+    exact = stats.binomtest(0, speakers, alternative="less").proportion_ci().high
+    assert row["loss_limit"] == pytest.approx(exact, rel=1e-3)
+    assert (row["outcome"], row.get("units_needed")) == (outcome, 300 if speakers < 300 else None)
+
+
+@given(st.integers(0, 1000), st.floats(0, 0.3), st.floats(0, 0.3))
+def test_a_wider_margin_never_gives_a_worse_outcome(seed, margin, more):
+    loss = mean_loss(np.random.default_rng(seed).normal(0.1, 0.1, 60), 1.0, 200)
+    order = ["fail", "inconclusive", "pass"]
+    narrow, wide = judge(loss, margin), judge(loss, margin + more)
+    assert order.index(narrow["outcome"]) <= order.index(wide["outcome"])
+    assert wide["loss_low"] <= wide["loss"] <= wide["loss_limit"] <= wide["loss_high"]
+
+
+@pytest.mark.parametrize(("true", "settled"), [(0.0, "pass"), (0.04, "fail")])
+def test_the_speakers_that_it_asks_for_settle_it_about_four_times_in_five(true, settled):
+    rng = np.random.default_rng(2)
+    pilot = stats.zscore(rng.normal(size=50)) * 0.12 + true
+    needed = judge(mean_loss(pilot, 1.0), 0.02)["units_needed"]
+    samples = (mean_loss(rng.normal(true, 0.12, needed), 1.0, 300) for _ in range(150))
+    assert 0.7 < np.mean([judge(each, 0.02)["outcome"] == settled for each in samples]) < 0.92
+
+
+def test_five_recordings_never_pass():
+    loss = diarization.loss(np.zeros(5), np.full(5, 50.0), np.full(5, 100.0))
+    assert judge(loss, 0.5) == {"loss": -0.5, "units": 5, "outcome": "inconclusive"}
+
+
+def test_a_candidate_that_is_the_margin_worse_seldom_passes():
+    found = [
+        *calibration.measure_gate("unequal probes", 150, 40, 30_000),
+        *calibration.measure_der("very unequal", 16, 100),
+    ]
+    assert len(found) >= 12
+    chances = {row: stats.binom.cdf(round(row.held * row.runs), row.runs, 0.95) for row in found}
+    assert [row for row, chance in chances.items() if chance < 0.02] == []
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """patchy is old, but much worse on the tenth of the speakers who speak ko."""
+    store = Store(tmp_path_factory.mktemp("gate") / "store.duckdb")
+    generated.add_corpus(store, 200, languages=("ko", *["en"] * 9))
+    windows = generated.planned(store)
+    old, poor = generated.voices(windows, 0.9), generated.voices(windows, 1.8, seed=1)
+    for name, matrix in {
+        "old": old,
+        "better": generated.voices(windows, 0.7, seed=2),
+        "equal": generated.voices(windows, 0.9, seed=3),
+        "poor": poor,
+        "patchy": np.where(windows["language"][:, None] == "ko", poor, old),
+    }.items():
+        generated.add_model(store, name, windows, matrix)
+    return store
+
+
+@pytest.fixture
+def store(filled, tmp_path):
+    (tmp_path / "copy.duckdb").write_bytes(filled.path.read_bytes())
+    return Store(tmp_path / "copy.duckdb")
+
+
+@pytest.mark.parametrize(
+    ("candidate", "outcome", "code"),
+    [("better", "pass", 0), ("poor", "fail", 3), ("equal", "inconclusive", 4)],
+)
+def test_outcomes_and_exit_codes(cli, store, candidate, outcome, code):
+    done = cli("gate", candidate, "--against", "old", "--format", "json", ok=not code)
+    found = json.loads(done.stdout)
+    assert (found["outcome"], found["margin"], done.exit_code) == (outcome, 0.01, code)
+    result = store.gate(candidate, against="old", margin="1%")
+    assert (result.checks, bool(result)) == (found["checks"], code == 0)
+    assert str(result).startswith(f"# Gate: {outcome}\n")
+    assert ("speakers like these would settle it" in str(result)) == (code == 4)
+    # Asking again made no second run.
+    assert store.sql("select run from runs").to_pylist() == [{"run": f"gate-{candidate}"}]
+
+
+def test_its_figures_are_those_of_a_whole_run(store):
+    run = store.evaluate_open_set(models=["old", "patchy"], enroll=4)
+    for metric in ("mean_dir", "dir"):
+        whole, *groups = store.gate("patchy", against="old", metric=metric, group="language").checks
+        figures = store.metrics(run)
+        assert whole["candidate"] == figures[f"patchy/2s/{metric}"]
+        assert whole["loss"] == figures[f"old/2s/{metric}"] - whole["candidate"]
+    sql = "select rate from slice_results where model = 'patchy' and metric = 'dir' and rule = "
+    rates = store.sql(f"{sql}'combined' and slice = 'language' order by value")["rate"].to_pylist()
+    assert [group["candidate"] for group in groups] == rates
+
+
+def test_a_group_that_fails_fails_a_gate_that_would_pass(store):
+    assert store.gate("patchy", against="old", margin="20%").outcome == "pass"
+    result = store.gate("patchy", against="old", margin="20%", group=["language"])
+    assert result.outcome == "fail"
+    assert [(each["check"], each["outcome"], each["units"]) for each in result.checks] == [
+        ("all", "pass", 200),
+        ("language = en", "pass", 180),
+        ("language = ko", "fail", 20),
+    ]
+    assert store.metrics(result.run, model="patchy")["language_ko/passed"] == 0
+
+
+def test_a_gate_is_a_run_that_a_bare_report_passes_over(store, tmp_path):
+    result = store.gate("better", against="old", group="language=ko")
+    assert store.report(result.run, format="markdown") == str(result)
+    store.check()
+    store.export(tmp_path / "anonymous.duckdb", anonymize=True)
+    sent = Store(tmp_path / "anonymous.duckdb").report(result.run).tables["checks"]
+    assert sent["loss"].to_pylist() == [each["loss"] for each in result.checks]
+    for model in ("equal", "poor", "patchy"):
+        store.drop("model", model)
+    assert store.report().startswith("Open-set identification: run leave-one-out")
+    assert store.drop("model", "better", with_runs=True) == sorted([result.run, "leave-one-out"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"margin": "0.5"}, r"could be 0.5% or 50%"),
+        ({"margin": "1"}, "no rate between 0 and 1"),
+        ({"margin": "-1%"}, "no rate between 0 and 1"),
+        ({"margin": "%"}, "no rate between 0 and 1"),
+        ({"metric": "eer"}, "as in --margin 0.2%"),
+        ({"metric": "EER"}, "one of mean_dir, dir, eer"),
+        ({"metric": "der", "margin": 0.01}, "needs --reference"),
+        ({"metric": "dir", "trials": "x"}, "--trials does not go with --metric dir"),
+        ({"trials": "x", "condition": "y"}, "--condition does not go with --metric eer"),
+        ({"against": "better"}, "on both sides"),
+        ({"against": "olde"}, "no model named 'olde'"),
+        ({"group": "language=fr"}, "no language named 'fr'.*en, ko"),
+        ({"group": "gender"}, "nothing that is tested has that label"),
+        ({"condition": "noise:5"}, "no condition named"),
+        ({"seconds": "2,4"}, "takes one --seconds"),
+        ({"far": ["1%", "2%"]}, "takes one --far"),
+        ({"seconds": 4}, "evalstore embed"),
+        ({"gallery_size": 500}, "does not extrapolate"),
+        ({"marjin": 0.1}, "Use: margin"),
+        ({"format": "csv"}, "markdown, json or text"),
+    ],
+)
+def test_mistakes_get_a_message_and_no_run(filled, options, message):
+    with pytest.raises(EvalstoreError, match=message):
+        filled.gate("better", **{"against": "old"} | options)
+    assert not len(filled.sql("from runs"))
+
+
+def test_a_margin_of_nothing_asks_for_a_better_model(store):
+    outcomes = [store.gate(name, against="old", margin=0).outcome for name in ("better", "equal")]
+    assert outcomes == ["pass", "inconclusive"]
