@@ -3,6 +3,8 @@
 import shutil
 
 import checkpoints
+import generated
+import numpy as np
 import pytest
 import restated_leave_one_out
 import restatement
@@ -120,3 +122,13 @@ def test_planted_label_faults_head_the_audits_lists(speech, store):
         [run],
     ).to_pylist()
     assert (alike[0]["speaker"], alike[0]["other_speaker"]) == ("alias", "ls121")
+
+
+def test_the_true_campplus_passes_the_gate_against_the_one_that_ends_in_a_relu(speech, tmp_path):
+    store = Store(shutil.copy(speech.path, tmp_path))
+    rows = store.sql("select window_id, vector from embeddings where model = 'campplus'")
+    rectified = np.maximum(rows["vector"].to_pylist(), 0)
+    generated.add_model(store, "relu", {"window_id": rows["window_id"].to_numpy()}, rectified)
+    better, worse = store.gate("campplus", against="relu"), store.gate("relu", against="campplus")
+    assert (bool(better), bool(worse)) == (True, False)
+    assert worse.checks[0]["loss"] == pytest.approx(0.04, abs=0.01)
