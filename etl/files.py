@@ -8,9 +8,11 @@ from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import BadRow, BadRowsError, Place
 from evalstore.etl.text import plain_suffix
 
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm")
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph"),
-    *(".m4a", ".aac", ".mp4", ".webm", ".aif", ".aiff"),
+    *(".m4a", ".m4b", ".mka", ".aac", ".aif", ".aiff"),
+    *VIDEO_SUFFIXES,
 )
 
 Parts = tuple[str, ...]
@@ -28,7 +30,17 @@ def files_at(path: Path, suffixes: Sequence[str]) -> list[Path]:
         raise BadRowsError(bad)
     if not (found := [file for file in files if plain_suffix(file) in suffixes]):
         raise EvalstoreError(f"{path} holds no {' '.join(suffixes)} file. Name one that does.")
-    return found
+    return list(map(Path, without_converted(list(map(str, found)), VIDEO_SUFFIXES)))
+
+
+def without_converted(names: Sequence[str], originals: tuple[str, ...]) -> list[str]:
+    """Leave out a file with one of those endings where a copy of its audio has the same stem."""
+    copies = {name.rpartition(".")[0] for name in names if not name.lower().endswith(originals)}
+    return [
+        name
+        for name in names
+        if not (name.lower().endswith(originals) and name.rpartition(".")[0] in copies)
+    ]
 
 
 def walk(
