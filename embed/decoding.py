@@ -15,6 +15,7 @@ import soxr
 from evalstore.embed.encoder import Floats
 from evalstore.embed.hardware import cores
 from evalstore.errors import EvalstoreError
+from evalstore.etl import containers
 from evalstore.etl.audio import AudioError, content_hash, read_spans
 from evalstore.etl.decoders import Sndfile, open_audio
 from evalstore.etl.lengths import GRID_RATE
@@ -75,8 +76,13 @@ class StaleAudio(EvalstoreError):
 def require_files(windows: Sequence[Window]) -> None:
     """Refuse at once, not hours into a job, where audio has gone."""
     paths = dict.fromkeys(window.path for window in windows)
-    if gone := [path for path in paths if not Path(path).is_file()]:
+    if gone := [path for path in paths if not containers.is_at_hand(path)]:
         raise StaleAudio(dict.fromkeys(gone, "is missing"))
+
+
+def in_reading_order(windows: Sequence[Window]) -> list[Window]:
+    """Those in one shard come together, so that it is read once. Files keep their order."""
+    return sorted(windows, key=lambda window: containers.reading_order(window.path))
 
 
 def decode(
@@ -87,7 +93,7 @@ def decode(
     ``windows`` are sorted by file and start. A file that is no longer what was ingested gives
     nothing, and raises once the others are done.
     """
-    threads = max(1, min(_MAX_THREADS, cores() // 2))
+    threads = containers.most_readers({w.path for w in windows}, min(_MAX_THREADS, cores() // 2))
     ahead: deque[tuple[str, float, Future[list[Decoded] | str]]] = deque()
     ahead_s, faults = 0.0, {}
 
@@ -153,8 +159,7 @@ class _File:
     _hashed_as: tuple[int, ...] = ()
 
     def is_unchanged(self) -> bool:
-        status = self.path.stat()
-        state = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        state = containers.state(self.path)
         if state != self._hashed_as and content_hash(self.path) != self.recording:
             return False
         self._hashed_as = state

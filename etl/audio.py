@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 
+from evalstore.etl.containers import open_bytes
 from evalstore.etl.decoders import AudioError, Ffmpeg, Samples, Sndfile, open_audio, unreadable
 
 __all__ = ["AudioError", "content_hash", "read_spans"]
@@ -25,7 +26,7 @@ def content_hash(path: Path) -> str:
     # Not hashlib.file_digest: clearing its buffer takes as long as hashing a short clip.
     digest = hashlib.sha256()
     try:
-        with path.open("rb", buffering=0) as file:
+        with open_bytes(path) as file:
             while block := file.read(_HASH_BLOCK):
                 digest.update(block)
     except OSError as error:

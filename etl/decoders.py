@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl import timing
+from evalstore.etl.containers import ShardError, address, open_bytes
 
 Samples = NDArray[np.float32]
 
@@ -151,25 +152,34 @@ def _check_timing(container: str) -> None:
 def open_audio(path: Path) -> Iterator[Sndfile | Ffmpeg]:
     """The file's decoder. Whatever goes wrong while it is open becomes an ``AudioError``."""
     try:
-        with path.open("rb", buffering=0) as file:
+        with open_bytes(path) as file:
             head = file.read(1024)
-        if not head:
-            raise AudioError(path, "is an empty file", COPY_AGAIN)
-        if head.startswith(_SNDFILE_MAGIC) and b"embedded-shorten" not in head:
-            with Sndfile(bytes(path)) as sound:
-                # A WAV or FLAC written to a pipe may state no length, which only FFmpeg gets past.
-                if sound.format == "OGG" or 0 < sound.frames < 1 << 62:
-                    yield sound
-                    return
+            if not head:
+                raise AudioError(path, "is an empty file", COPY_AGAIN)
+            # Both decoders are quicker on a file that they open themselves.
+            inside = file if address(path).member else None
+            if head.startswith(_SNDFILE_MAGIC) and b"embedded-shorten" not in head:
+                file.seek(0)
+                with Sndfile(inside or bytes(path)) as sound:
+                    # A WAV or FLAC written to a pipe may state no length. Only FFmpeg reads it.
+                    if sound.format == "OGG" or 0 < sound.frames < 1 << 62:
+                        yield sound
+                        return
+            file.seek(0)
+            with _ffmpeg(path, inside or f"file:{path}") as audio:
+                yield audio
     except soundfile.LibsndfileError as error:
         raise _undecodable(path, error.error_string) from error
     except OSError as error:
         raise unreadable(path, error) from error
 
+
+@contextmanager
+def _ffmpeg(path: Path, source: BinaryIO | str) -> Iterator[Ffmpeg]:
     import av
 
     try:
-        with av.open(f"file:{path}", options=_FFMPEG_OPTIONS) as opened:
+        with av.open(source, "r", options=_FFMPEG_OPTIONS) as opened:
             audio = Ffmpeg(path, opened)
             _check_timing(audio.format)
             yield audio
@@ -178,9 +188,9 @@ def open_audio(path: Path) -> Iterator[Sndfile | Ffmpeg]:
 
 
 def unreadable(path: Path, error: OSError) -> AudioError:
-    return AudioError(
-        path, f"cannot be read: {error.strerror}", "Check the path and its permissions."
-    )
+    in_shard = isinstance(error, ShardError)
+    remedy = "Check the shard and the path." if in_shard else "Check the path and its permissions."
+    return AudioError(path, f"cannot be read: {error.strerror}", remedy)
 
 
 def _undecodable(path: Path, detail: str) -> AudioError:

@@ -1,6 +1,6 @@
 """Labels for utterances that come without a manifest: those of a trial list or a vector file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +18,15 @@ class Labels:
     session: str | None = None
     language: str | None = None
     attributes: dict[str, str] = field(default_factory=dict)
+
+
+def sex_as_gender(rows: Iterable[dict[str, str]]) -> None:
+    """Runs are sliced by the attribute ``gender``. Where no row has one, ``sex`` gives it."""
+    rows = list(rows)
+    if not any("gender" in row for row in rows):
+        for row in rows:
+            if "sex" in row:
+                row["gender"] = row["sex"]
 
 
 def read_map(path: Path, encoding: str | None) -> dict[str, list[str]]:

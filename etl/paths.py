@@ -1,11 +1,11 @@
 """Finding the files that a manifest or an scp names."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from evalstore.etl.containers import is_at_hand
 from evalstore.etl.faults import RowError
 
 # SpeechBrain writes {data_root}/x.wav or $data_root/x.wav, to be filled in on loading.
@@ -39,15 +39,14 @@ class Resolver:
         if _URL.match(listed):
             raise RowError(f"{listed} is a URL", "Download the audio, and list the local files.")
         if listed not in self._found:
-            # os.path, because Path.is_file raises on a name that is too long or not permitted.
-            found = next(filter(os.path.isfile, self._places(listed)), None) or self._moved(listed)
+            found = next(filter(is_at_hand, self._places(listed)), None) or self._moved(listed)
             if found is None:
                 raise RowError(
                     f"the audio file {listed} is missing",
                     "Correct the path, or give the audio's folder with --audio-root. Relative "
                     f"paths were tried from {self._tried} and the folders above it.",
                 )
-            self._found[listed] = found.resolve() if ".." in found.parts else found
+            self._found[listed] = _without_dots(found)
         return self._found[listed]
 
     def _places(self, listed: str) -> Iterator[Path]:
@@ -59,13 +58,19 @@ class Resolver:
             return None
         paths = (spelling.split("/") for spelling in _spellings(listed))
         tails = (self._root.joinpath(*parts[i:]) for parts in paths for i in range(1, len(parts)))
-        found = next(filter(os.path.isfile, tails), None)
+        found = next(filter(is_at_hand, tails), None)
         if found and (other := self.by_tail.setdefault(found, tidy(listed))) != tidy(listed):
             raise RowError(
                 f"{listed} and {other} would both be {found}",
                 "Give --audio-root the folder that holds the folders of both.",
             )
         return found
+
+
+def _without_dots(path: Path) -> Path:
+    """Links after the last ``..`` keep their names: a shard is known by its extension."""
+    up = max((i + 1 for i, part in enumerate(path.parts) if part == ".."), default=0)
+    return Path(*path.parts[:up]).resolve().joinpath(*path.parts[up:]) if up else path
 
 
 def _spellings(listed: str) -> list[str]:

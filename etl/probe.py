@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalstore.etl.audio import content_hash
+from evalstore.etl.containers import most_readers, open_bytes
 from evalstore.etl.decoders import COPY_AGAIN, AudioError, Sndfile, open_audio
 from evalstore.etl.faults import printable
 from evalstore.etl.truncation import decode_through, is_complete
@@ -32,15 +33,16 @@ class Recording:
 
 def probe(path: Path) -> Recording:
     """Describe a complete audio file, or raise ``AudioError``."""
-    with open_audio(path) as audio:
-        size = path.stat().st_size
+    with open_audio(path) as audio, open_bytes(path) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
         if isinstance(audio, Sndfile):
             kind = f"{audio.format}/{audio.subtype}"
-            frames, complete = audio.frames, is_complete(audio, path, size)
+            frames, complete = audio.frames, is_complete(audio, file, size)
         else:
             codec = audio.stream.codec_context.codec.canonical_name
             kind = f"{audio.format}/{codec}".upper()
-            frames, complete = decode_through(audio)
+            frames, complete = decode_through(audio, file, size)
         rate, channels = audio.samplerate, audio.channels
     if not complete:
         raise AudioError(path, "is truncated: it ends before its audio does", COPY_AGAIN)
@@ -53,7 +55,7 @@ def probe(path: Path) -> Recording:
 
 def probe_all(paths: Sequence[Path]) -> Iterator[Recording | AudioError]:
     """What each file holds or what is wrong with it, in order."""
-    workers, size = min(_MAX_WORKERS, os.cpu_count() or 1), _FILES_PER_TASK
+    workers, size = most_readers(paths, min(_MAX_WORKERS, os.cpu_count() or 1)), _FILES_PER_TASK
     if len(paths) >= _MANY_FILES and workers > 1:
         # Unlike the standard library's, its processes do not run the user's script again.
         from joblib.externals.loky import ProcessPoolExecutor

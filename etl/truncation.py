@@ -6,7 +6,6 @@ reports the full length of a cut FLAC. So each container's own account of its si
 
 import re
 import struct
-from pathlib import Path
 from typing import BinaryIO
 
 from evalstore.etl.decoders import Ffmpeg, Sndfile
@@ -22,20 +21,19 @@ _MPEG2_KBPS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
 _PRIMING_FRAMES = 4096
 
 
-def is_complete(audio: Sndfile, path: Path, size: int) -> bool:
+def is_complete(audio: Sndfile, file: BinaryIO, size: int) -> bool:
     if audio.format == "FLAC":
         try:
             audio.seek(audio.frames - 1)
             return len(audio.read(1)) == 1
         except RuntimeError:
             return False
-    with path.open("rb") as file:
-        if audio.format == "OGG":
-            return _ends_with_a_whole_page(file, size)
-        if audio.format == "NIST":
-            stated = re.search(rb"sample_count -i (\d+)", file.read(1024))
-            return not stated or int(stated[1]) <= audio.frames
-        return _holds_its_data_chunk(file, size)
+    if audio.format == "OGG":
+        return _ends_with_a_whole_page(file, size)
+    if audio.format == "NIST":
+        stated = re.search(rb"sample_count -i (\d+)", file.read(1024))
+        return not stated or int(stated[1]) <= audio.frames
+    return _holds_its_data_chunk(file, size)
 
 
 def _holds_its_data_chunk(file: BinaryIO, size: int) -> bool:
@@ -68,7 +66,20 @@ def _ends_with_a_whole_page(file: BinaryIO, size: int) -> bool:
     return False
 
 
-def decode_through(audio: Ffmpeg) -> tuple[int, bool]:
+def _holds_its_segment(file: BinaryIO, size: int) -> bool:
+    """Matroska states the size of all that follows, unless it was written to a pipe."""
+    head = file.read(1024)
+    at = head.find(b"\x18\x53\x80\x67") + 4
+    if not 4 <= at < len(head):
+        return True
+    # The first set bit ends the count of the number's bytes, and all ones mean unknown.
+    width = 9 - head[at].bit_length()
+    unknown = (1 << 7 * width) - 1
+    stated = int.from_bytes(head[at : at + width]) & unknown
+    return stated == unknown or at + width + stated <= size
+
+
+def decode_through(audio: Ffmpeg, file: BinaryIO, size: int) -> tuple[int, bool]:
     """The exact length, which these formats give no other way, and whether it is all there."""
     frames = packets = 0
     first = last = None
@@ -84,26 +95,27 @@ def decode_through(audio: Ffmpeg) -> tuple[int, bool]:
         return 0, True
     if audio.format == "mp3":
         # Some encoders count the Xing frame itself.
-        all_frames = packets + 1 >= _stated_mp3_frames(audio.path, first.pos)
+        all_frames = packets + 1 >= _stated_mp3_frames(file, first.pos)
         return frames, all_frames and last.size >= _mp3_frame_size(bytes(last), audio.samplerate)
     container = audio.format
     if container == "wav":
-        with audio.path.open("rb") as file:
-            return frames, _holds_its_data_chunk(file, audio.path.stat().st_size)
+        return frames, _holds_its_data_chunk(file, size)
+    # A video's duration is that of its longest stream, which need not be the audio.
+    if container == "matroska" and len(audio.container.streams) > 1:
+        return frames, _holds_its_segment(file, size) and not last.is_corrupt
     # Raw AAC states no duration; FFmpeg estimates one from the bit rate.
     stated = 0 if container == "aac" else (audio.stream.duration or 0) * audio.stream.time_base
-    if container == "matroska" and len(audio.container.streams) == 1:
+    if container == "matroska":
         # WebM states only the whole file's duration, which FFmpeg gives in microseconds.
         stated = (audio.container.duration or 0) / 1e6
     cut_packet = last.is_corrupt and container != "nistsphere"
     return frames, frames + _PRIMING_FRAMES >= stated * audio.samplerate and not cut_packet
 
 
-def _stated_mp3_frames(path: Path, first_audio_byte: int) -> int:
+def _stated_mp3_frames(file: BinaryIO, first_audio_byte: int) -> int:
     """The count in the Xing or VBRI frame that comes before the audio, or 0 without one."""
-    with path.open("rb") as file:
-        start = file.seek(max(0, first_audio_byte - _LONGEST_MP3_FRAME))
-        head = file.read(first_audio_byte - start)
+    start = file.seek(max(0, first_audio_byte - _LONGEST_MP3_FRAME))
+    head = file.read(first_audio_byte - start)
     found = re.search(rb"(?s)(?:(?:Xing|Info)\0\0\0[\1\3\5\7\11\13\15\17]|VBRI.{10})(.{4})", head)
     return int.from_bytes(found[1]) if found else 0
 

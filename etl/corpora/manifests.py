@@ -7,12 +7,14 @@ from pathlib import Path
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.corpora.entries import Entry, Listing
+from evalstore.etl.corpora.layouts import label_by_paths
 from evalstore.etl.corpora.pipes import audio_source
 from evalstore.etl.faults import Place, RowError, noting
 from evalstore.etl.numbers import Numbers
 from evalstore.etl.paths import Resolver, tidy
 from evalstore.etl.tables.columns import SEGMENT_HEADERS, Columns, bare
 from evalstore.etl.tables.grids import Table
+from evalstore.progress import log
 
 _HEADERS = SEGMENT_HEADERS | {
     "start": "start starttime begin begintime onset offset wavstart",
@@ -30,6 +32,9 @@ _CHANNEL = re.compile(rf"\d{{1,4}}(\.0)?|{'|'.join(_SIDES)}", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 # What `write manifest` marks with: a column that is no field, and a row with cells in JSON.
 ATTRIBUTE, QUOTED = "attribute:", "evalstore:quoted"
+
+# For rows that hold their audio: its path, and the name that it is listed under.
+Audio = Mapping[Place, tuple[Path, str]]
 
 
 class ManifestColumns(Columns):
@@ -50,25 +55,49 @@ class ManifestColumns(Columns):
         return [name + unit for name in names for unit in _UNITS] if field in _TIMES else names
 
 
-def read_manifest(table: Table, columns: ManifestColumns, audio_root: Path | None) -> Listing:
-    """An entry for each row. Columns that are no field become attributes."""
+def read_manifest(
+    table: Table,
+    columns: ManifestColumns,
+    audio_root: Path | None,
+    layout: str | None = None,
+    *,
+    audio: Audio | None = None,
+    by_paths: bool = False,
+) -> Listing:
+    """An entry for each row. Columns that are no field become attributes.
+
+    Without a speaker column, ``layout`` takes the speaker from the paths, as ``by_paths`` lets the
+    usual layout do.
+    """
+    needed = ["path"] * (audio is None) + ["speaker"] * (not layout and not by_paths)
     try:
-        found = columns.require(table.path, table.columns, "path", "speaker")
+        found = columns.require(table.path, table.columns, *needed)
     except EvalstoreError as error:
-        if columns.find(table.columns):
+        if (lacking := columns.lacking(table.columns, *needed)) == ["speaker"]:
+            raise EvalstoreError(f"{error} Or take it from the paths, with --layout.") from None
+        if audio or "path" not in lacking or columns.find(table.columns):
             raise
         other = "If it is no manifest, give --as trials, scores, embeddings, rttm or uem."
         raise EvalstoreError(f"{error} {other}") from None
+    if layout and "speaker" in found:
+        raise EvalstoreError(
+            f"--layout does not apply to {table.path}, which has a speaker column. Leave it out, "
+            "or pass --column speaker= to take speakers from the paths."
+        )
     # A channel column of words alone, such as telephone, describes the audio and selects nothing.
     if "channel" in found and "channel" not in columns.chosen:
         cells = (row.get(found["channel"], "") for _, row in table.rows)
         if not any(map(_CHANNEL.fullmatch, cells)):
             del found["channel"]
-    reader = _Rows(table, found, audio_root)
+    reader = _Rows(table, found, audio_root, audio)
     listing = Listing(bad=list(table.bad))
     for place, row in table.rows:
         with noting(listing.bad, place):
             listing.entries.append(reader.entry(place, row))
+    if "speaker" not in found:
+        label_by_paths(listing, table.path, layout)
+        if not layout:
+            log.info("Speakers and sessions come from the folders in the paths.")
     return listing
 
 
@@ -97,13 +126,15 @@ def _unquoted(cells: dict[str, str]) -> dict[str, str]:
 
 
 class _Rows:
-    def __init__(self, table: Table, columns: dict[str, str], audio_root: Path | None) -> None:
-        self._columns = columns
+    def __init__(
+        self, table: Table, columns: dict[str, str], audio_root: Path | None, audio: Audio | None
+    ) -> None:
+        self._columns, self._audio = columns, audio
         self._folder = f"{tidy(str(table.path.parent))}/"
         self._used = {name for field, name in columns.items() if field != "duration"}
         names = dict.fromkeys(_HEADERS, "") | {field: bare(name) for field, name in columns.items()}
         self._is_nemo = names["path"] in _NEMO_PATHS
-        self._is_speechbrain = columns["path"] == "wav.file" or (
+        self._is_speechbrain = columns.get("path") == "wav.file" or (
             (names["path"], names["end"]) == ("wav", "stop")
             and bool(names["id"])
             and (bool(names["duration"]) or names["speaker"] == "spkid")
@@ -121,23 +152,27 @@ class _Rows:
     def entry(self, place: Place, row: dict[str, str]) -> Entry:
         cells = {field: row[name] for field, name in self._columns.items() if name in row}
         for field in ("path", "speaker"):
-            if field not in cells:
+            if field in self._columns and field not in cells:
                 raise RowError(f"has no {field}", f"Fill in the {self._columns[field]} column.")
         for field, cell in cells.items():
             if SPREADSHEET_ERROR.fullmatch(cell):
                 raise RowError(f"its {field} is {cell}", "Correct the spreadsheet's formula.")
         if QUOTED in row:
             row, cells = _unquoted(row), _unquoted(cells)
-        listed, channel, rate = audio_source(cells["path"])
+        if self._audio:
+            (path, listed), channel, rate = self._audio[place], None, None
+        else:
+            listed, channel, rate = audio_source(cells["path"])
+            path = self._resolver.find(listed)
         if channel is None and "channel" in cells:
             channel = parse_channel(cells["channel"])
         times = self._times(cells)
         start, end = times.get("start"), times.get("end")
         return Entry(
             place,
-            self._resolver.find(listed),
+            path,
             tidy(listed).removeprefix(self._folder),
-            cells["speaker"],
+            cells.get("speaker", ""),
             name=cells.get("id"),
             session=cells.get("session"),
             language=cells.get("language"),

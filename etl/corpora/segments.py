@@ -8,6 +8,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from evalstore.errors import counted
+from evalstore.etl.containers import reading_order
 from evalstore.etl.corpora.entries import Entry, Listing
 from evalstore.etl.decoders import AudioError
 from evalstore.etl.faults import BadRow, Place, RowError, noting
@@ -50,7 +51,8 @@ class Checked:
 def check(listing: Listing) -> Checked:
     """Open every file once. The result does not depend on the order of the entries."""
     bad = list(listing.bad)
-    audio = _probe_all(list(dict.fromkeys(entry.path for entry in listing.entries)))
+    paths = dict.fromkeys(entry.path for entry in listing.entries)
+    audio = _probe_all(sorted(paths, key=reading_order))
     rows: list[Placed] = []
     for entry in listing.entries:
         with noting(bad, entry.place):
@@ -184,7 +186,8 @@ def _repeated_ids(rows: Sequence[Placed]) -> Iterator[tuple[int, BadRow]]:
             for index in group:
                 place, segment = rows[index]
                 other = rows[group[index == group[0]]][0]
-                cause = f"the id {segment.name} is also that of {other.unit} {other.number}"
+                where = f"{other.unit} {other.number}" if other.file == place.file else other
+                cause = f"the id {segment.name} is also that of {where}"
                 yield index, BadRow(place, cause, remedy)
 
 

@@ -4,12 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
 import pyarrow as pa
 
 from evalstore.errors import EvalstoreError, counted
+from evalstore.etl import containers
 from evalstore.etl.audio import AudioError, content_hash
 from evalstore.etl.corpora.sources import locate
 from evalstore.etl.faults import printable
@@ -105,28 +107,32 @@ def _moved_source(source: Path, segments: list[Row], folder: Path) -> Path | Non
 
 def _files(folder: Path, sizes: set[int]) -> list[str]:
     """Only a file of the right size can have the right bytes."""
-    found, seen = [], set()
+    found: list[str] = []
+    seen = set()
     for parent, folders, names in os.walk(folder.absolute(), followlinks=True):
         if (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
         seen.add(real)
         for path in (Path(parent, name) for name in names):
-            if path.is_file() and path.stat().st_size in sizes and printable(path) == str(path):
+            if path.is_file() and path.suffix.lower() in containers.SHARD_SUFFIXES:
+                with suppress(OSError):
+                    inside = containers.contents(path)
+                    found += [str(each) for each, size in inside if size is None or size in sizes]
+            elif path.is_file() and path.stat().st_size in sizes:
                 found.append(str(path))
-    return sorted(found)
+    return sorted(path for path in found if printable(path) == path)
 
 
 def _hashes(paths: Iterable[str]) -> dict[str, str | None]:
     def hashed(path: str) -> str | None:
         try:
-            # A path from somebody else's store may name a pipe or a device, which never ends.
-            return content_hash(Path(path)) if os.path.isfile(path) else None  # noqa: PTH113
+            return content_hash(Path(path)) if containers.is_at_hand(path) else None
         except AudioError:
             return None
 
-    distinct, hashes = list(dict.fromkeys(paths)), {}
-    pool = ThreadPoolExecutor(4)
+    distinct, hashes = sorted(dict.fromkeys(paths), key=containers.reading_order), {}
+    pool = ThreadPoolExecutor(containers.most_readers(distinct, 4))
     try:
         with bar(len(distinct), "Hashing", "file") as progress:
             for path, content in zip(distinct, pool.map(hashed, distinct), strict=True):

@@ -8,14 +8,24 @@ from pathlib import Path
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import Place
-from evalstore.etl.tables.grids import HEADER_WITHIN, IsHeader, Table, find_header, from_grid
+from evalstore.etl.tables.grids import (
+    HEADER_WITHIN,
+    IsHeader,
+    Table,
+    find_header,
+    from_grid,
+    from_headerless,
+)
+from evalstore.etl.text import plain_suffix
 
 DELIMITERS = "\t,;|"
 
 _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 
 
-def from_delimited(path: Path, text: str, is_header: IsHeader) -> Table:
+def from_delimited(
+    path: Path, text: str, is_header: IsHeader, is_row: IsHeader | None = None
+) -> Table:
     lines = io.StringIO(text).readlines()
     heads = {
         mark: [(n, split_line(line, mark)) for n, line in enumerate(lines[:HEADER_WITHIN], 1)]
@@ -23,10 +33,26 @@ def from_delimited(path: Path, text: str, is_header: IsHeader) -> Table:
     }
     found = {mark: find_header(head, is_header) for mark, head in heads.items()}
     delimiter = max(found, key=lambda mark: found[mark][0])
-    at = found[delimiter][1]
+    (has_header, _), at = found[delimiter]
+    if is_row and not has_header and (numbered := _headerless(path, lines, is_row)):
+        return numbered
     grid = [*heads[delimiter][:at], *_rows(path, lines, delimiter, at)]
     table = from_grid(path, grid, at, "line")
     table.delimiter = delimiter
+    return table
+
+
+def _headerless(path: Path, lines: list[str], is_row: IsHeader) -> Table | None:
+    """The delimiter is one that most lines have, else spaces, which a CSV does not use."""
+    head = [line for line in lines[:HEADER_WITHIN] if line.strip()]
+    common = (mark for mark in DELIMITERS if 2 * sum(mark in line for line in head) > len(head))
+    mark = next(common, "\t" if plain_suffix(path) in (".csv", ".tsv") else None)
+    grid = [
+        (number, split_line(line, mark) if mark else line.split())
+        for number, line in enumerate(lines, 1)
+    ]
+    if table := from_headerless(path, grid, is_row, "line"):
+        table.delimiter = mark
     return table
 
 

@@ -27,6 +27,7 @@ class Table:
     bad: list[BadRow] = field(default_factory=list)
     delimiter: str | None = None
     records: list[Record] = field(default_factory=list)  # A JSON file's objects, still nested.
+    is_numbered: bool = False  # It has no header, and its columns are 1, 2 and so on.
 
 
 def cell_text(value: object) -> str:
@@ -51,6 +52,28 @@ def find_header(grid: Grid, is_header: IsHeader) -> tuple[tuple[bool, int], int]
     return (False, rows), next((i for i, width in enumerate(widths) if width >= usual), 0)
 
 
+def from_headerless(path: Path, grid: Grid, is_row: IsHeader, unit: str) -> Table | None:
+    """A table with numbered columns, if the first row is already data."""
+    rows = [
+        (number, [cell.strip() for cell in cells])
+        for number, cells in grid
+        if "".join(cells).strip() and cells[0].partition(" ")[0] != "#"
+    ]
+    if not rows or not is_row(rows[0][1]):
+        return None
+    [(width, _)] = Counter(_width(cells) for _, cells in rows).most_common(1)
+    width = max(width, _width(rows[0][1]))
+    table = from_grid(path, [(0, [str(i + 1) for i in range(width)]), *rows], 0, unit)
+    remedy = f"Give every row {width} columns. Paths with spaces need tabs or commas between."
+    table.bad = [BadRow(row.place, f"has more than {width} columns", remedy) for row in table.bad]
+    table.is_numbered = True
+    return table
+
+
+def _width(cells: Sequence[str]) -> int:
+    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
+
+
 def from_grid(path: Path, grid: Grid, header_at: int, unit: str) -> Table:
     above, grid = grid[:header_at], grid[header_at:]
     header = [column_name(cell) for cell in grid[0][1]] if grid else []
@@ -60,7 +83,7 @@ def from_grid(path: Path, grid: Grid, header_at: int, unit: str) -> Table:
             f"{Place(path, grid[0][0], unit)}: the header has {repeated[0]!r} more than once. "
             "Give each column its own name."
         )
-    width = max((i + 1 for i, name in enumerate(header) if name), default=0)
+    width = _width(header)
     for number, raw in grid[1:]:
         cells = [cell.strip() for cell in raw]
         is_comment = cells[:1] != [] and cells[0].startswith("#") and not any(cells[1:])

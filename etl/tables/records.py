@@ -21,14 +21,14 @@ def parse_records(path: Path, text: str) -> tuple[list[Record], list[BadRow]]:
     bad: list[BadRow] = []
     values: list[tuple[Place, Any]] = []
     try:
-        values = _items(path, _DECODER.decode(text)) if lines else []
+        values = _items(path, DECODER.decode(text)) if lines else []
     except ValueError as whole:
         if not any(line.startswith("{") and line.rstrip().endswith("}") for _, line in lines[:9]):
             place = Place(path, getattr(whole, "lineno", None))
             raise EvalstoreError(f"{place}: {_cause(whole)}. Correct it there.") from whole
         for number, line in lines:
             try:
-                values.append((Place(path, number), _DECODER.decode(line)))
+                values.append((Place(path, number), DECODER.decode(line)))
             except ValueError as error:
                 bad.append(BadRow(Place(path, number), _cause(error), _REMEDY))
     for place, value in values:
@@ -70,4 +70,4 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
+DECODER = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)

@@ -7,11 +7,21 @@ from typing import Any
 import openpyxl  # type: ignore[import-untyped]
 
 from evalstore.errors import EvalstoreError
-from evalstore.etl.tables.grids import Grid, IsHeader, Table, cell_text, find_header, from_grid
+from evalstore.etl.tables.grids import (
+    Grid,
+    IsHeader,
+    Table,
+    cell_text,
+    find_header,
+    from_grid,
+    from_headerless,
+)
 from evalstore.schema import limits
 
 
-def from_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
+def from_workbook(
+    path: Path, is_header: IsHeader, sheet: str | None, is_row: IsHeader | None = None
+) -> Table:
     limits.admit(path, limits.WORKBOOK_BYTES)
     book = _load(path, data_only=False)
     formulas = {page.title: _formulas(page) for page in book.worksheets}
@@ -40,7 +50,8 @@ def from_workbook(path: Path, is_header: IsHeader, sheet: str | None) -> Table:
                 f"{path}: the formula in {cell.coordinate} was never calculated. Open the file in "
                 "a spreadsheet program, and save it."
             )
-    return from_grid(path, grids[title], found[title][1], "row")
+    numbered = is_row and not fitting and from_headerless(path, grids[title], is_row, "row")
+    return numbered or from_grid(path, grids[title], found[title][1], "row")
 
 
 def _load(path: Path, *, data_only: bool) -> Any:

@@ -2,7 +2,6 @@
 
 import io
 import json
-from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -13,20 +12,15 @@ from evalstore.embed.encoder import Floats
 from evalstore.errors import EvalstoreError
 from evalstore.etl.conditions import sources
 from evalstore.etl.conditions.recipes import Recipe
+from evalstore.etl.containers import is_at_hand
 from evalstore.etl.lengths import GRID_RATE
 from evalstore.schema.rows import Row
+
+__all__ = ["LONGEST_S", "is_at_hand", "samples", "spectrogram", "wav"]
 
 LONGEST_S = 60.0
 _FRAME, _LEAST_HOP, _MOST_COLUMNS = 400, 80, 1000
 _RANGE_DB = 70
-
-
-def is_at_hand(path: str | None) -> bool:
-    """Only a plain file. A received store could name a device or a pipe, which never ends."""
-    try:
-        return path is not None and Path(path).is_file()
-    except OSError:
-        return False
 
 
 def samples(stretch: Row, mixed_in: list[Row]) -> Floats:

@@ -11,7 +11,6 @@ import soundfile as sf
 
 from evalstore import EvalstoreError, Store
 from evalstore.commands.ingest import ingest
-from evalstore.etl.corpora.folders import read_folder
 from evalstore.etl.corpora.segments import check
 from evalstore.etl.corpora.sources import Options, read_source
 from evalstore.etl.windows import plan_windows
@@ -89,7 +88,7 @@ def test_a_doubtful_folder_shows_its_readings_and_each_works(store, tmp_path):
         ("*/speaker/speaker/session", 12),
     ):
         assert f"--layout '{layout}' gives {count} speakers" in message
-        assert len({entry.speaker for entry in read_folder(root, layout).entries}) == count
+        assert len({e.speaker for e in read_source(root, Options(layout)).entries}) == count
     summary = store.ingest(root, layout="subset/language+speaker/speaker/clip")
     assert (summary.speakers, summary.languages, summary.sessions) == (12, 2, 0)
     assert rows(store, "distinct attributes['subset']") == [("all",)]
@@ -215,7 +214,7 @@ def test_audio_that_is_not_read_is_not_passed_over(tmp_path):
     root = clips(tmp_path, "a/1.wav", "b/2.wav")
     for name in ("a/1.pcm", "b/3.AMR", "b/notes.txt"):
         saved(root / name, "x")
-    assert [row.place.file.name for row in read_folder(root, None).bad] == ["3.AMR"]
+    assert [row.place.file.name for row in read_source(root, Options()).bad] == ["3.AMR"]
 
 
 def test_a_changed_source_is_mirrored_and_keeps_its_vectors(store, tmp_path):
