@@ -10,7 +10,7 @@ import numpy as np
 from evalstore.embed import ledger
 from evalstore.embed.batching import Batcher, Output
 from evalstore.embed.cluster import Cluster
-from evalstore.embed.decoding import Degraders, Window, require_files
+from evalstore.embed.decoding import Degraders, Window, in_reading_order, require_files
 from evalstore.embed.feeding import audio_s_for, feed
 from evalstore.embed.model import Model
 from evalstore.embed.spool import PATIENCE_S, Spool
@@ -71,7 +71,9 @@ class Job:
         spooled = self._spool.take_in(con)
         for name, tally in self.tallies.items():
             tally.add(Output(), spooled[name, "vectors"], spooled[name, "failures"])
-        self._windows = ledger.missing_windows(con, list(self._batchers), window_ids)
+        self._windows = in_reading_order(
+            ledger.missing_windows(con, list(self._batchers), window_ids)
+        )
         require_files(self._windows)
 
     def run(self, degraders: Degraders | None = None, cluster: Cluster | None = None) -> None:
