@@ -2,9 +2,13 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from evalstore.errors import EvalstoreError
+from evalstore.etl import formats
 from evalstore.etl.faults import BadRow, Place
 from evalstore.schema import limits
 
@@ -15,23 +19,39 @@ _ENCODINGS = "utf-16, cp1252, cp949 or shift_jis"
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text with ``\\n`` line ends and no byte-order mark. UTF-8 unless told."""
+    with open_text(path, encoding, limits.TEXT_BYTES) as file:
+        text = file.read()
+    # Files joined with `cat` carry a mark at each seam.
+    return text.replace("\ufeff", "")
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None, most: int) -> Iterator[IO[str]]:
+    """For reading line by line. ``most`` is the limit on its size."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        limits.admit(path, limits.TEXT_BYTES)
+        limits.admit(path, most)
+        formats.refuse_known(path)
         with opener(path, "rt", encoding=encoding or "utf-8") as file:
-            text: str = file.read()
+            yield file
     except (UnicodeError, LookupError) as error:
+        if isinstance(error, KeyError | IndexError):
+            raise
         raise not_text(path, encoding, error) from error
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise EvalstoreError(f"{path} cannot be read: {cause}. Check the file.") from error
-    # Files joined with `cat` carry a mark at each seam.
-    return text.replace("\ufeff", "")
 
 
 def not_text(path: Path, encoding: str | None, error: Exception) -> EvalstoreError:
     if isinstance(error, LookupError):
         return EvalstoreError(f"--encoding {encoding} is not known. Give one such as {_ENCODINGS}.")
+    if formats.is_binary(path):
+        return formats.unread(
+            path,
+            "a binary file of a kind that is not read",
+            "Have the program that made it write text, such as CSV.",
+        )
     return EvalstoreError(
         f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding with "
         f"--encoding, such as {_ENCODINGS}."
