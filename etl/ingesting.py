@@ -23,7 +23,7 @@ KINDS = {
     "trials": "enrolments utt2spk speakers column sheet",
     "scores": "trials skip_bad column sheet",
     "embeddings": "corpus ids utt2spk speakers column skip_bad provisional synthetic",
-    "rttm": "",
+    "rttm": "column sheet",
     "uem": "",
 }
 _FILES = ("audio_root", "speakers", "enrolments", "utt2spk", "ids")

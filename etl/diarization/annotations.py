@@ -46,10 +46,17 @@ class AnnotationSummary:
 
 
 def ingest_annotations(
-    db: Database, source: Path, kind: str, name: str, *, encoding: str | None = None
+    db: Database,
+    source: Path,
+    kind: str,
+    name: str,
+    *,
+    encoding: str | None = None,
+    column: Mapping[str, str] | None = None,
+    sheet: str | None = None,
 ) -> AnnotationSummary:
     """Add a file or folder as a set, or bring the set up to date with it."""
-    recordings = read_annotations(source, kind, encoding)
+    recordings = read_annotations(source, kind, encoding, column, sheet)
     row = {kind: name, "source": printable(source.resolve()), "digest": _digest(recordings)}
     with db.write(create=True) as con:
         [before] = fetch(con, f"from {kind}s where {kind} = $name", name=name) or [{}]
