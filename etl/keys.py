@@ -1,6 +1,7 @@
 """Matching the ids of trial lists, scores and vectors, which toolkits spell in their own ways.
 
-VoxCeleb's id10270/x6uYqmx31kE/00001.wav is id10270-x6uYqmx31kE-00001 in Kaldi's recipe.
+VoxCeleb's id10270/x6uYqmx31kE/00001.wav is id10270-x6uYqmx31kE-00001 in Kaldi's recipe, and
+id10270@x6uYqmx31kE@00001.wav in NeMo.
 """
 
 import re
@@ -14,7 +15,9 @@ from evalstore.schema.connections import Connection
 from evalstore.schema.rows import registered
 
 _EXTENSION = r"(?i)\.(wav|flac|m4a|aac|mp3|ogg|opus|sph|npy)$"
-_PARTS = rf"string_split(replace(regexp_replace({{}}, '{_EXTENSION}', ''), '\', '/'), '/')"
+# Without an extension, an @ is not NeMo's: it stands before a segment's times.
+_SLASHED = f"if(regexp_matches({{0}}, '{_EXTENSION}'), replace({{0}}, '@', '/'), {{0}})"
+_PARTS = rf"string_split(replace(regexp_replace({_SLASHED}, '{_EXTENSION}', ''), '\', '/'), '/')"
 _LOOSE = f"array_to_string({_PARTS}, '-')"
 _TAILS = f"[array_to_string({_PARTS}[-n:], '-') for n in [1, 2, 3, 4, 5]]"
 # From the strictest: how a key is written, and the forms of a candidate that it may equal.
@@ -23,7 +26,7 @@ _STAGES = (
     (_LOOSE.format("key"), f"[{_LOOSE.format('name')}]"),
     (_LOOSE.format("key"), f"{_TAILS.format('name')} || {_TAILS.format('coalesce(path, name)')}"),
 )
-FIRST_PART = "[^/-]+"
+FIRST_PART = "[^/@-]+"
 
 
 def clean(key: str) -> str:
@@ -32,7 +35,7 @@ def clean(key: str) -> str:
 
 
 def first_part(key: str) -> str:
-    """What comes before the first slash or hyphen, which by Kaldi's convention is the speaker."""
+    """What comes before the first slash, hyphen or @, which by convention is the speaker."""
     found = re.search(FIRST_PART, key)
     return found[0] if found else key
 

@@ -8,7 +8,7 @@ from evalstore.etl.faults import some
 from evalstore.etl.lengths import WHOLE
 from evalstore.etl.names import numbered
 from evalstore.etl.plans import follow_labels, stored_plans, write_plan
-from evalstore.etl.vectors.reading import Imported
+from evalstore.etl.vectors.tables import Imported
 from evalstore.etl.windows import Pool
 from evalstore.progress import log
 from evalstore.schema.connections import Connection

@@ -5,12 +5,12 @@ which Kaldi's own rules would run as a command if it ended in a pipe.
 """
 
 import gzip
-import io
+import mmap
 import re
 import struct
 import zlib
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +19,7 @@ from kaldi_python_io import _io_kernel as kernel
 from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError
+from evalstore.etl import formats
 from evalstore.etl.faults import BadRow, BadRowsError, Place, RowError, noting
 from evalstore.etl.paths import Resolver
 from evalstore.etl.text import not_text, read_keyed
@@ -26,46 +27,61 @@ from evalstore.schema import limits
 
 Entry = tuple[str, NDArray[np.floating]]
 
-_KEY = re.compile(rb"\s*(\S+)\s")
+_KEY = re.compile(rb"\s*(\S+)\s?")
 _BINARY = re.compile(rb"\0B([FD][VM]|CM[23]?) ")
 _BRACKETS = re.compile(rb"\s*\[([^\]]*)\]")
-_PADDING = 8
+_OPEN_AT_ONCE = 128
 _CORRECT = "Correct the path, or put the ark that the scp was written with beside it."
-_AGAIN = "Write it again with Kaldi's copy-vector, or give an scp, npy, npz or Parquet file."
+_AGAIN = "Write it again with Kaldi's copy-vector, or give an scp, npy, npz, CSV or Parquet file."
+
+
+def is_ark(path: Path) -> bool:
+    """Whether a file begins with a key and a vector."""
+    return bool(re.match(rb"\s*\S+\s+(\[|\0B)", formats.head(path)))
 
 
 class _Archive:
+    """Mapped and not read, so that a large one takes no memory."""
+
     def __init__(self, path: Path) -> None:
+        self.data: bytes | mmap.mmap
         try:
             limits.admit(path, limits.VECTOR_BYTES)
-            data = path.read_bytes()
-            data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
+            with path.open("rb") as file:
+                if path.suffix.lower() == ".gz":
+                    self.data = gzip.GzipFile(fileobj=file).read()
+                elif path.stat().st_size and path.is_file():
+                    self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                else:
+                    self.data = file.read()
         except (OSError, EOFError, zlib.error) as error:
             raise EvalstoreError(f"{path} cannot be read: {error}. Check the file.") from error
-        # The library takes a short read for a short vector. Reading into the padding gives it away.
-        self.size = len(data)
-        self.data = data + b" " * _PADDING
-        self.stream = io.BytesIO(self.data)
+        self.at = 0
+
+    def read(self, size: int) -> bytes:
+        """For the library, which would take a short read for a short vector."""
+        if not 0 <= size <= len(self.data) - self.at:
+            raise ValueError("past the end")
+        self.at += size
+        return self.data[self.at - size : self.at]
 
     def vector(self, offset: int) -> NDArray[np.floating]:
-        """Leaves the stream at the vector's end."""
+        """Leaves ``at`` at the vector's end."""
         if text := _BRACKETS.match(self.data, offset):
-            self.stream.seek(text.end())
+            self.at = text.end()
             return _from_text(text[1])
         if not _BINARY.match(self.data, offset):
             raise RowError("holds something other than a Kaldi float vector", _AGAIN)
-        self.stream.seek(offset)
+        self.at = offset
         try:
-            values: NDArray[np.floating] = kernel.read_float_mat_vec(self.stream, True)
+            values: NDArray[np.floating] = kernel.read_float_mat_vec(self, True)
         except (RuntimeError, ValueError, AssertionError, OverflowError, struct.error) as error:
             raise RowError("is cut short or damaged", _AGAIN) from error
-        if self.stream.tell() > self.size:
-            raise RowError("is cut short or damaged", _AGAIN)
         return values
 
     def has_key(self, key: str, offset: int) -> bool:
         """Whether that key comes before the offset. Beyond ASCII, its bytes could be any."""
-        return not key.isascii() or self.data.endswith(key.encode(), 0, offset - 1)
+        return not key.isascii() or self.data[offset - 1 - len(key) : offset - 1] == key.encode()
 
 
 def _from_text(text: bytes) -> NDArray[np.floating]:
@@ -75,47 +91,44 @@ def _from_text(text: bytes) -> NDArray[np.floating]:
         raise RowError("holds text that is no vector of numbers", _AGAIN) from error
 
 
-def read_ark(path: Path, encoding: str | None) -> list[Entry]:
-    archive, entries = _Archive(path), list[Entry]()
+def read_ark(path: Path, encoding: str | None) -> Iterator[Entry]:
+    archive, number = _Archive(path), 0
     try:
-        while key := _KEY.match(archive.data, archive.stream.tell()):
-            entries.append((key[1].decode(encoding or "utf-8-sig"), archive.vector(key.end())))
+        while key := _KEY.match(archive.data, archive.at):
+            number += 1
+            vector = archive.vector(key.end())
+            yield key[1].decode(encoding or "utf-8-sig"), vector
     except RowError as error:
-        place = Place(path, len(entries) + 1, "entry")
+        place = Place(path, number, "entry")
         raise BadRowsError([BadRow(place, *error.args)]) from error
     except (UnicodeError, LookupError) as error:
         raise not_text(path, encoding, error) from error
-    return entries
 
 
-def read_scp(path: Path, encoding: str | None) -> list[Entry]:
+def read_scp(path: Path, encoding: str | None) -> Iterator[Entry]:
     bad: list[BadRow] = []
     # An scp holds the paths of the machine that wrote it, so the arks are also sought beside it.
-    resolver, wanted = Resolver(path.absolute().parent, path.absolute().parent), defaultdict(list)
-    lines = read_keyed(path, encoding, bad)
-    for key, (place, value) in lines.items():
+    resolver = Resolver(path.absolute().parent, path.absolute().parent)
+    opened = lru_cache(_OPEN_AT_ONCE)(_Archive)
+    for key, (place, value) in read_keyed(path, encoding, bad).items():
         listed, _, offset = value.rpartition(":") if re.search(r":\d+$", value) else (value, 0, 0)
         if "|" in (value[:1], value[-1:]):
             remedy = "Commands are never run. Write the vectors to an ark, and import that."
             bad.append(BadRow(place, f"{value} is a command", remedy))
             continue
         try:
-            wanted[resolver.find(listed)].append((key, place, int(offset)))
+            file, start = resolver.find(listed), int(offset)
         except RowError:
             bad.append(BadRow(place, f"the archive {listed} is missing", _CORRECT))
-    found = {}
-    for file, members in wanted.items():
-        archive = _Archive(file)
-        for key, place, start in members:
-            with noting(bad, place):
-                # Every Kaldi job writes an xvector.1.ark, and ids of one length give them the
-                # same offsets.
-                if file in resolver.by_tail and start and not archive.has_key(key, start):
-                    raise RowError(f"{file} has another id than {key} there", _CORRECT)
-                found[key] = archive.vector(start)
+            continue
+        with noting(bad, place):
+            # Every Kaldi job writes an xvector.1.ark, and ids of one length give them the same
+            # offsets.
+            if file in resolver.by_tail and start and not opened(file).has_key(key, start):
+                raise RowError(f"{file} has another id than {key} there", _CORRECT)
+            yield key, opened(file).vector(start)
     if bad:
         raise BadRowsError(bad)
-    return [(key, found[key]) for key in lines]
 
 
 def write_ark(out: BinaryIO, ids: Sequence[str], matrix: NDArray[np.float32]) -> list[int]:

@@ -1,8 +1,8 @@
-"""Imported vectors as a model on whole segments, of a corpus in the store or of a new one."""
+"""Imported vectors as a model: on the windows that their ids name, or else on whole segments."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,10 @@ from evalstore.etl.corpora.speaker_table import join_speakers
 from evalstore.etl.corrections import overlay
 from evalstore.etl.faults import BadRowsError, printable, some
 from evalstore.etl.labels import read_utt2spk
+from evalstore.etl.lengths import WHOLE
 from evalstore.etl.names import default_name
+from evalstore.etl.plans import stored_plans
+from evalstore.etl.vectors import gaps, returning
 from evalstore.etl.vectors.corpus import (
     IMPORTED,
     add_corpus,
@@ -24,12 +27,17 @@ from evalstore.etl.vectors.corpus import (
     plan_imported,
     segments_of,
 )
-from evalstore.etl.vectors.reading import Imported, read_vectors, texts
+from evalstore.etl.vectors.naming import find_windows
+from evalstore.etl.vectors.reading import read_vectors
 from evalstore.etl.vectors.stored import load
+from evalstore.etl.vectors.tables import Imported, texts
 from evalstore.schema import vectors
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
-from evalstore.schema.rows import column, insert, registered
+from evalstore.schema.rows import column, registered
+
+# Rows that are handled at a time, so that nothing makes a second copy of the matrix.
+_BLOCK = 16_384
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,8 @@ class VectorSummary:
     added: int
     failed: int
     speakers: int
+    missing: int = 0  # Windows that a run needs, and for which the model still has no vector.
+    notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         known = counted(self.speakers, "speaker") if self.speakers else "no speaker labels"
@@ -52,7 +62,7 @@ class VectorSummary:
             lines.append(f"{self.failed:,} are zero or not finite, and are stored as failures.")
         if self.added < self.vectors - self.failed:
             lines.append(f"{self.vectors - self.failed - self.added:,} were already stored.")
-        return "\n".join(lines)
+        return "\n".join(lines + self.notes)
 
 
 def ingest_vectors(
@@ -70,34 +80,54 @@ def ingest_vectors(
     provisional: bool | None = None,
     synthetic: bool | None = None,
 ) -> VectorSummary:
-    """``utt2spk`` is a file, or a speaker for each row. ``skip_bad`` stores failed vectors."""
+    """``utt2spk`` is a file, or a speaker for each row.
+
+    ``skip_bad`` stores failed and missing vectors as failures, and passes over unknown windows.
+    """
     where = printable(source.absolute()) if isinstance(source, Path) else "The data from Python"
     found = read_vectors(source, where, ids=ids, column=column, encoding=encoding)
     _label(found, where, utt2spk, encoding)
     if speakers and (bad := join_speakers(found.labels, speakers, encoding)):
         raise BadRowsError(bad)
-    good = np.asarray(np.isfinite(found.matrix).all(axis=1) & found.matrix.any(axis=1))
+    blocks = np.split(found.matrix, range(_BLOCK, len(found.matrix), _BLOCK))
+    good = np.concatenate([np.isfinite(part).all(axis=1) & part.any(axis=1) for part in blocks])
     if not good.all() and not (skip_bad and good.any()):
-        failed = [found.ids[row] for row in np.flatnonzero(~good)]
+        bad_ids = [found.ids[row] for row in np.flatnonzero(~good)]
         raise EvalstoreError(
-            f"{where} has a zero or non-finite vector for {some(failed, 'id')}. "
+            f"{where} has a zero or non-finite vector for {some(bad_ids, 'id')}. "
             "Extract them again, or pass --skip-bad to count them as the model's failures."
         )
     with db.write(create=True) as con:
         _register(con, name, found.matrix.shape[1], where)
-        stem = default_name(source) if isinstance(source, Path) else name
-        corpus = corpus or choose_corpus(con, found, stem)
-        if speakers and has_audio(con, corpus):
-            raise EvalstoreError(
-                f"The labels of {corpus} come with its audio. Give --speakers when ingesting that."
-            )
-        add_corpus(con, corpus, where, provisional, synthetic)
-        window_ids = _add_windows(con, corpus, found)
-        added = _append(con, name, window_ids, found, good)
-        plan_imported(con, corpus)
-        known = _speakers(con, corpus)
-    size, dim = found.matrix.shape
-    return VectorSummary(name, corpus, size, dim, added, int((~good).sum()), known)
+        if named := find_windows(con, found.ids, corpus):
+            rows = returning.known_rows(found, named, where, skip_bad)
+            window_ids = np.array([window_id or 0 for window_id in named], np.int64)
+            corpora = returning.corpora_of(con, window_ids[rows])
+        else:
+            stem = default_name(source.absolute()) if isinstance(source, Path) else name
+            corpora = [corpus or choose_corpus(con, found, stem)]
+        for each in corpora:
+            if speakers and has_audio(con, each):
+                raise EvalstoreError(
+                    f"The labels of {each} come with its audio. Give --speakers when ingesting "
+                    "that."
+                )
+            add_corpus(con, each, where, provisional, synthetic)
+        if not named:
+            rows, window_ids = np.arange(len(found.ids)), _add_windows(con, corpora[0], found)
+        added = _append(con, name, window_ids, found, rows, good)
+        # Models are compared on the same windows, so vectors that come back change no plan.
+        came_back = bool(named) or returning.embedded_here(con, window_ids)
+        missing = gaps.settle(
+            con, name, window_ids[rows], found.notes, came_back=came_back, skip_bad=skip_bad
+        )
+        if not named and not (came_back and WHOLE in stored_plans(con, corpora[0])):
+            plan_imported(con, corpora[0])
+        known = _speakers(con, corpora)
+    failed, dim = int((~good[rows]).sum()), found.matrix.shape[1]
+    return VectorSummary(
+        name, ", ".join(corpora), len(rows), dim, added, failed, known, missing, found.notes
+    )
 
 
 def _add_windows(con: Connection, corpus: str, found: Imported) -> np.ndarray:
@@ -112,9 +142,9 @@ def _add_windows(con: Connection, corpus: str, found: Imported) -> np.ndarray:
     return np.array(window_ids)
 
 
-def _speakers(con: Connection, corpus: str) -> int:
-    sql = "select count(distinct speaker) from segments where corpus = $c and speaker <> name"
-    return int(column(con, sql, c=corpus)[0])
+def _speakers(con: Connection, corpora: list[str]) -> int:
+    sql = "select distinct corpus, speaker from segments where corpus in $c and speaker <> name"
+    return len(column(con, sql, c=corpora))
 
 
 def _label(
@@ -157,31 +187,41 @@ def _register(con: Connection, model: str, dim: int, source: str) -> None:
 
 
 def _append(
-    con: Connection, model: str, window_ids: np.ndarray, found: Imported, good: np.ndarray
+    con: Connection,
+    model: str,
+    window_ids: np.ndarray,
+    found: Imported,
+    rows: np.ndarray,
+    good: np.ndarray,
 ) -> int:
     """Store what is new, and count it. A vector that is already there must be the same one."""
-    before = load(con, model, window_ids)
-    held = before.any(axis=1)
-    if len(changed := np.flatnonzero(held & (before != found.matrix).any(axis=1))):
+    sql = "select window_id from embeddings where model = ?"
+    held = np.isin(window_ids[rows], con.sql(sql, params=[model]).to_arrow_table()[0])
+    changed = [
+        found.ids[row]
+        for part in _blocks(rows[held])
+        for row in part[(load(con, model, window_ids[part]) != found.matrix[part]).any(axis=1)]
+    ]
+    if changed:
         raise EvalstoreError(
-            f"The model {model!r} has other vectors for "
-            f"{some([found.ids[row] for row in changed], 'id')}. Choose another --name, or "
-            "remove it with `evalstore drop model`."
+            f"The model {model!r} has other vectors for {some(changed, 'id')}. Choose another "
+            "--name, or remove it with `evalstore drop model`."
         )
-    del before
     # A file that a corpus lists twice is one window.
-    usable = np.flatnonzero(good & ~held)
+    usable = rows[good[rows] & ~held]
     new = np.sort(usable[np.unique(window_ids[usable], return_index=True)[1]])
-    for start in range(0, len(new), 65_536):
-        part = new[start : start + 65_536]
+    for part in _blocks(new):
         vectors.append(con, model, window_ids[part], found.matrix[part])
+    window_ids, good = window_ids[rows], good[rows]
     with registered(con, "offered", pa.table({"window_id": window_ids})):
         con.execute(
             "delete from embedding_failures where model = ? and window_id in (from offered)",
             [model],
         )
     failed = np.setdiff1d(window_ids[~good], window_ids[good])
-    reasons = {"model": model, "reason": "the imported vector is zero or not finite"}
-    rows = {key: pa.repeat(text, len(failed)) for key, text in reasons.items()}
-    insert(con, "embedding_failures", pa.table(rows | {"window_id": failed}))
+    gaps.fail(con, model, failed.tolist(), "the imported vector is zero or not finite")
     return len(new)
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)]

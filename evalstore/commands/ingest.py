@@ -40,7 +40,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     multiple=True,
     callback=_pairs,
     help="The column that holds path, speaker, id, session, language, gender, start, end, "
-    "duration or channel; or enroll, test, label, score or vector. Repeat it for several.",
+    "duration or channel; or enroll, test, label, score, vector or file. Repeat it for several.",
 )
 @click.option("--speakers", metavar="FILE", help="A table with a row per speaker, to join on.")
 @click.option("--encoding", help="The encoding of text files. Default: UTF-8.")
@@ -50,7 +50,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
     "--skip-bad",
     is_flag=True,
     help="Record bad rows in skipped_rows and take the rest. Ignore scores of unlisted trials, and "
-    "count zero or non-finite vectors as failures.",
+    "vectors of unknown windows. Count zero, non-finite and missing vectors as failures.",
 )
 @click.option(
     "--provisional/--no-provisional",
@@ -65,7 +65,7 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @click.option("--trials", metavar="NAME", help="Scores: their trial list. Default: the only one.")
 @click.option("--enrolments", metavar="FILE", help="Trials: lines of `enrolment utterance...`.")
 @click.option("--utt2spk", metavar="FILE", help="Trials, embeddings: lines of `utterance speaker`.")
-@click.option("--ids", metavar="FILE", help="Embeddings: a line for each row of an npy file.")
+@click.option("--ids", metavar="FILE", help="Embeddings: each row's id, as lines, npy or a table.")
 @click.option("--corpus", help="Embeddings: their corpus. Default: the one with their ids, or new.")
 @with_store
 def ingest(store: Store, path: str, **options: Any) -> None:
@@ -82,6 +82,7 @@ def ingest(store: Store, path: str, **options: Any) -> None:
     evalstore ingest veri_test2.txt --as trials --name vox1-o
     evalstore ingest scores.txt --as scores --trials vox1-o --name resnet
     evalstore ingest xvector.scp --as embeddings --name xvector --utt2spk utt2spk
+    evalstore ingest textgrids/ --as rttm --name truth
     """
     found = store.ingest(path, **options)
     lines = summary_lines(found) if options["as_"] == "corpus" else str(found).split("\n")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from evalstore.commands.shared import with_store
+from evalstore.commands.shared import list_option, with_store
 from evalstore.progress import log
 from evalstore.store import Store
 
@@ -13,7 +13,7 @@ _output = click.option("-o", "--output", required=True, metavar="FILE", help="Th
 
 @click.group()
 def write() -> None:
-    """Write a manifest, trials, scores or vectors for other tools.
+    """Write a manifest, windows, trials, scores or vectors for other tools.
 
     \b
     evalstore write scores ecapa -o scores.txt
@@ -31,6 +31,30 @@ def write_manifest(store: Store, output: str, corpus: str | None) -> None:
     evalstore write manifest -o corrected.csv
     """
     log.info("Wrote %s segments.", f"{store.write_manifest(output, corpus=corpus):,}")
+
+
+@write.command("windows")
+@_output
+@click.option("--audio", metavar="FOLDER", help="Also write each window's samples, as ID.wav.")
+@list_option("--corpus", help="The corpora. Default: all.")
+@list_option("--seconds", help="Window lengths, or whole. Default: those planned, else as embed.")
+@click.option("--enroll", type=int, help="Enrolment windows per speaker, as for embed.")
+@click.option("--probes", type=int, help="Probe windows per speaker, as for embed.")
+@click.option("--trials", metavar="NAME", help="List the whole utterances of this trial list.")
+@click.option(
+    "--condition", multiple=True, help="Add degraded probes, as for embed. Needs --audio."
+)
+@with_store
+def write_windows(store: Store, output: str, **options: Any) -> None:
+    """List windows as .csv, .json or .parquet, for your own code to embed.
+
+    Vectors for the listed ids come back as a model on the same windows.
+
+    \b
+    evalstore write windows -o windows.csv --audio clips/
+    evalstore ingest vectors.npy --as embeddings --ids windows.csv --name mine
+    """
+    log.info("Wrote %s windows.", f"{store.write_windows(output, **options):,}")
 
 
 @write.command("trials")
@@ -71,6 +95,7 @@ def write_scores(store: Store, system: str, output: str, **options: Any) -> None
 @_output
 @click.option("--corpus", help="Only this corpus. Default: all.")
 @click.option("--seconds", help="Only windows of this length, or whole. Default: all.")
+@click.option("--conditions", is_flag=True, help="Also those of degraded windows.")
 @click.option("--scp", metavar="FILE", help="Also write the ark's index.")
 @click.option("--utt2spk", metavar="FILE", help="Also write each vector's speaker.")
 @with_store

@@ -1,10 +1,11 @@
-"""Writing corpora, trials, scores and vectors out for other tools."""
+"""Writing corpora, windows, trials, scores and vectors out for other tools."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.outputs.files import protect_inputs
-from evalstore.options import File
+from evalstore.options import File, listed
 from evalstore.verbs import Verbs
 
 
@@ -17,6 +18,37 @@ class WriteVerbs(Verbs):
         with self.db.read() as con:
             segments = stored_segments(con, corpus)
         return write_manifest(Path(output).expanduser(), segments)
+
+    def write_windows(
+        self,
+        output: File,
+        *,
+        audio: File | None = None,
+        corpus: str | Sequence[str] | None = None,
+        seconds: float | str | Iterable[float | str] | None = None,
+        enroll: int | None = None,
+        probes: int | None = None,
+        trials: str | None = None,
+        condition: str | Iterable[str] = (),
+    ) -> int:
+        """List windows as CSV, JSON or Parquet, for outside code to embed. Returns how many.
+
+        The options choose them as for ``embed``, except that stored plans are taken as they are.
+        ``audio`` is a folder for the samples that a model gets. ``ingest`` takes the vectors back.
+        """
+        from evalstore.etl.conditions.recipes import parse_all
+        from evalstore.etl.lengths import parse_seconds
+        from evalstore.workflows.choosing import Choice
+        from evalstore.workflows.windows import write_windows
+
+        protect_inputs(self.db, output)
+        lengths = None if seconds is None else parse_seconds(seconds)
+        conditions = parse_all(listed(condition))
+        choice = Choice(
+            listed(corpus), lengths, enroll, probes, trials, conditions, keep_plans=True
+        )
+        folder = None if audio is None else Path(audio).expanduser()
+        return write_windows(self.db, choice, Path(output).expanduser(), folder)
 
     def write_trials(
         self, name: str, output: File, *, format: str | None = None, enrolments: File | None = None
@@ -62,10 +94,14 @@ class WriteVerbs(Verbs):
         *,
         corpus: str | None = None,
         seconds: float | str | None = None,
+        conditions: bool = False,
         scp: File | None = None,
         utt2spk: File | None = None,
     ) -> int:
-        """Write a model's vectors as ark, npz or Parquet. Returns how many."""
+        """Write a model's vectors as ark, npz or Parquet. Returns how many.
+
+        ``conditions`` adds those of degraded windows. ``ingest`` takes all back to their windows.
+        """
         from evalstore.etl.lengths import parse_seconds
         from evalstore.etl.outputs import exchange
         from evalstore.etl.vectors.writing import stored_vectors
@@ -73,6 +109,6 @@ class WriteVerbs(Verbs):
         protect_inputs(self.db, output, scp, utt2spk)
         length = None if seconds is None else parse_seconds([seconds])[0]
         with self.db.read() as con:
-            labels, matrix = stored_vectors(con, model, corpus, length)
+            labels, matrix = stored_vectors(con, model, corpus, length, conditions=conditions)
         index, speakers = (None if file is None else Path(file) for file in (scp, utt2spk))
         return exchange.write_matrix(Path(output), labels, matrix, index, speakers)

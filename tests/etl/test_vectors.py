@@ -114,12 +114,12 @@ def test_the_likeliest_header_wins_and_a_choice_passes_over_other_lists():
     ("source", "message"),
     [
         (
-            pa.table({"id": [1, 2, 3], "x0": MATRIX[:, 0], "x1": MATRIX[:, 1]}),
+            pa.table({"id": [1, 2, 3], "x": MATRIX[:, 0], "y": MATRIX[:, 1]}),
             "0 columns of vectors",
         ),
         (pa.table({"id": ["a", None, "c"], "e": list(MATRIX)}), "row 2: the id is empty"),
         (pa.table({"id": IDS, "e": [None, [1.0], [1.0, 2.0]]}), "row 3: the vector has 2 numbers"),
-        (pa.table({"id": IDS, "e": list(MATRIX)})[:0], "Give numbers"),
+        (pa.table({"id": IDS, "e": list(MATRIX)})[:0], "holds no vectors"),
         ({"id": IDS, "e": [[1], [1, 2], [3]]}, "differ in length"),
         ({"id": IDS[:2], "e": MATRIX}, "3 vectors and 2 of id"),
         (MATRIX[0], "a row per utterance"),
@@ -191,7 +191,7 @@ def test_nothing_is_unpickled_or_run(store, tmp_path):
         (ark() + entry("NA", MATRIX[0]), r"repeats 1 id \(NA\)"),
         (ark() + entry("odd", MATRIX[0, :2]), r"3 numbers, but not those of 1 id \(odd\)"),
         (ark() + entry("bad", MATRIX[0] * np.nan), r"non-finite vector for 1 id \(bad\)"),
-        (b"u [ 1 2\n3 4 ]\n", "a matrix, not one vector"),
+        (b"u [" + b" 1 2\n" * 33 + b"]", "u has a matrix .* Pool the frames"),
         (b"", "no vectors"),
     ],
 )

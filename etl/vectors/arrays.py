@@ -1,0 +1,132 @@
+"""Arrays of any shape and type as one float32 matrix, with no second copy of it on the way."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalstore.errors import EvalstoreError
+from evalstore.etl.faults import some
+from evalstore.schema import limits
+
+Matrix = NDArray[np.float32]
+
+# Toolkits score 5 or 10 crops of an utterance. More rows than this are a network's frames.
+MOST_CROPS = 32
+_BLOCK_BYTES = 1 << 24
+
+
+class Rows:
+    """A matrix that grows in place, for files that do not state their length."""
+
+    def __init__(self, where: str) -> None:
+        self._where, self._data, self.count = where, bytearray(), 0
+
+    def add(self, block: Matrix) -> None:
+        self._data += block.tobytes()
+        self.count += len(block)
+        check_size(self._where, len(self._data))
+
+    def matrix(self) -> Matrix:
+        if not self._data:
+            raise EvalstoreError(f"{self._where} holds no vectors. Check the file.")
+        return np.frombuffer(self._data, np.float32).reshape(self.count, -1)
+
+
+def check_size(where: str, size: int, most: int | None = None) -> None:
+    """For the bytes that a header claims, before they are read."""
+    if size > (most := min(limits.VECTOR_BYTES, most or size)):
+        raise EvalstoreError(
+            f"{where} claims {size / 1e9:,.1f} GB of arrays, more than the limit of {most / 1e9:g} "
+            "GB for it. Check that it is whole and the right one, or split it."
+        )
+
+
+def numbers_shape(values: Any) -> tuple[int, ...]:
+    """The shape of an array of numbers, and none for anything else. One in a file stays unread."""
+    try:
+        array = _as_array(values)
+    except (ValueError, TypeError, RuntimeError):
+        return ()
+    return tuple(array.shape or ()) if array.dtype.kind in "fiu" else ()
+
+
+def to_matrix(values: Any, where: str) -> tuple[Matrix, int]:
+    """A row for each utterance, and how many crops each is the mean of."""
+    try:
+        array = _as_array(values)
+    except (TypeError, RuntimeError) as error:
+        raise EvalstoreError(f"{where} is no array ({error}). Give a NumPy array.") from error
+    except ValueError as error:
+        raise EvalstoreError(f"{where}: the vectors differ in length. Give one model's.") from error
+    shape = numbers_shape(array)
+    if len(shape) < 2 or not all(shape):
+        raise EvalstoreError(
+            f"{where} is {array.dtype} of shape {array.shape}. Give numbers, a row per utterance."
+        )
+    crops, dim = _crops(shape[1:], where)
+    if isinstance(array, np.ndarray) and crops == 1:
+        return floats(array).reshape(-1, dim), 1
+    matrix, step = np.empty((shape[0], dim), np.float32), _BLOCK_BYTES // (4 * crops * dim) + 1
+    for at in range(0, len(matrix), step):
+        matrix[at : at + step] = _pooled(array[at : at + step], crops, dim)
+    return matrix, crops
+
+
+def stack(entries: Iterable[tuple[str, Any]], where: str) -> tuple[list[str], Matrix, int]:
+    """The ids and the matrix of entries that each have their own array, and their crops."""
+    ids, sizes, rows = [], [], Rows(where)
+    for key, values in entries:
+        if not (shape := numbers_shape(values)) or not all(shape):
+            raise EvalstoreError(f"{where}: {key} is no vector of numbers. Take it out.")
+        ids.append(key)
+        sizes.append(size := _crops(shape, f"{where}: {key}"))
+        rows.add(_pooled(values, *size))
+    for axis, noun, remedy in (
+        (1, "numbers", "Import each model's vectors apart."),
+        (0, "rows", "Give each the same number of crops, or pool the frames first."),
+    ):
+        for usual, _ in Counter(size[axis] for size in sizes).most_common(1):
+            if odd := [key for key, size in zip(ids, sizes, strict=True) if size[axis] != usual]:
+                raise EvalstoreError(
+                    f"{where}: most vectors have {usual} {noun}, but not those of "
+                    f"{some(odd, 'id')}. {remedy}"
+                )
+    return ids, rows.matrix(), sizes[0][0]
+
+
+def _as_array(values: Any) -> Any:
+    return values if isinstance(getattr(values, "dtype", None), np.dtype) else np.asarray(values)
+
+
+def _crops(shape: tuple[int, ...], where: str) -> tuple[int, int]:
+    """The crops and the numbers in each, for one utterance. Axes of length 1 say nothing."""
+    *outer, dim = [length for length in shape if length > 1] or [1]
+    if len(outer) > 1 or (crops := max(outer, default=1)) > MOST_CROPS:
+        raise EvalstoreError(
+            f"{where} has a matrix of shape {shape} for an utterance, not one vector or up to "
+            f"{MOST_CROPS} crops. Pool the frames first."
+        )
+    if dim > limits.DIMENSIONS:
+        raise EvalstoreError(
+            f"{where} has vectors of {dim:,} numbers, above the limit of {limits.DIMENSIONS:,}. "
+            "Check that rows and columns are not swapped."
+        )
+    return crops, dim
+
+
+def floats(values: Any) -> Matrix:
+    with np.errstate(over="ignore"):
+        return np.asarray(values).astype(np.float32, copy=False)
+
+
+def _pooled(values: Any, crops: int, dim: int) -> Matrix:
+    """Crops count alike, whatever their lengths. A zero one makes the vector a failure."""
+    block = floats(values).reshape(-1, crops, dim)
+    if crops == 1:
+        return block[:, 0]
+    wide = block.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        return floats((wide / np.linalg.norm(wide, axis=2, keepdims=True)).mean(axis=1))
