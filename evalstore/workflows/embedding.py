@@ -11,17 +11,13 @@ from evalstore.embed.ledger import stored_specs
 from evalstore.embed.model import Model, load_all
 from evalstore.embed.spec import resolve
 from evalstore.errors import EvalstoreError
-from evalstore.etl.conditions import planning, sources
 from evalstore.etl.conditions.recipes import Recipe
 from evalstore.etl.covering import cover_segments
-from evalstore.etl.windows import plan_windows, with_audio
 from evalstore.options import at_least
 from evalstore.progress import log
 from evalstore.schema import names
-from evalstore.schema.connections import Connection
-from evalstore.schema.contents import WITHHELD
 from evalstore.schema.database import Database
-from evalstore.schema.rows import column
+from evalstore.workflows.choosing import Choice, refuse_anonymized
 
 
 @dataclass(frozen=True)
@@ -45,36 +41,25 @@ class Request:
         at_least(1, batch_size=self.batch_size)
         if self.costs not in costs.MODES:
             raise EvalstoreError(f"costs is {self.costs!r}. Use one of: {', '.join(costs.MODES)}.")
-        if self.trials is not None and (self.lengths, self.enroll, self.probes) != (None,) * 3:
-            raise EvalstoreError(
-                "--trials embeds whole utterances. Leave out --seconds, --enroll and --probes."
-            )
-        if self.trials is not None and self.conditions:
-            raise EvalstoreError("--condition degrades the probes of a plan. Leave out --trials.")
 
     def carry_out(self, db: Database) -> pa.Table:
         """A row per model."""
-        with db.read() as con:
-            corpora = with_audio(con, names.corpora(con, self.corpus))
-            _refuse_anonymized(con, corpora)
-        conditions = [(each, sources.of_folder(each)) for each in self.conditions]
-        degraders = {each.name: sources.degrader(each, files) for each, files in conditions}
+        choice = Choice(
+            self.corpus, self.lengths, self.enroll, self.probes, self.trials, self.conditions
+        )
+        chooser = choice.prepared(db)
         if self.ray:
             cluster.check(self.ray, self.device)
         # This machine may lack the cluster's GPUs.
         here = None if self.ray and self.device != "cpu" else self.device
         loaded = _load(db, self.models, here, self.precision)
-        job, speakers = Job(db, loaded, self.batch_size), []
+        job = Job(db, loaded, self.batch_size)
         with db.write() as con:
-            window_ids, lengths, notes = self._plan(con, corpora)
-            for each, files in conditions:
-                if (chosen := planning.define(con, each, files)) != files:
-                    speakers.append((each, chosen))
-                window_ids += planning.plan(con, each.name, corpora, lengths)
+            window_ids = chooser.choose(con)
             job.prepare(con, window_ids)
-        for note in notes:
+        for note in chooser.notes:
             log.info("%s", note)
-        degraders |= {each.name: sources.degrader(each, chosen) for each, chosen in speakers}
+        degraders = chooser.degraders()
         with cluster.connect(self.ray, self.device) as workers:
             job.run(degraders, workers)
         tallies, subjects = job.tallies, [costs.Subject.of(model) for model in loaded]
@@ -94,24 +79,6 @@ class Request:
             ]
         )
 
-    def _plan(
-        self, con: Connection, corpora: list[str]
-    ) -> tuple[list[int], Sequence[float], Sequence[str]]:
-        """The clean windows, their planned lengths, and notes for the user."""
-        if self.trials is not None:
-            from evalstore.analytics.verification.listing import windows_to_embed
-
-            return windows_to_embed(con, self.trials, self.corpus), (), ()
-        plan = plan_windows(con, corpora, self.lengths, self.enroll, self.probes)
-        window_ids = column(
-            con,
-            "select distinct window_id from planned_windows "
-            "where list_contains($corpora, corpus) and list_contains($lengths, seconds)",
-            corpora=corpora,
-            lengths=list(plan.seconds),
-        )
-        return window_ids, plan.seconds, plan.notes
-
 
 def hear_every_segment(
     db: Database, models: Sequence[str | Plugin], corpus: list[str], device: str | None
@@ -119,22 +86,13 @@ def hear_every_segment(
     """Embed a window of each segment that a model has none of. Returns the models' names."""
     with db.read() as con:
         corpora = names.corpora(con, corpus)
-        _refuse_anonymized(con, corpora)
+        refuse_anonymized(con, corpora)
     loaded = _load(db, models, device, None)
     heard_by, job = [model.name for model in loaded], Job(db, loaded)
     with db.write() as con:
         job.prepare(con, cover_segments(con, corpora, heard_by))
     job.run()
     return heard_by
-
-
-def _refuse_anonymized(con: Connection, corpora: list[str]) -> None:
-    sql = "select corpus from corpora where source = $mark and corpus in $corpora order by corpus"
-    for name in column(con, sql, mark=WITHHELD, corpora=corpora):
-        raise EvalstoreError(
-            f"Corpus {name} is anonymized, so its audio cannot be found. Ask for a copy made "
-            "without --anonymize, or choose another corpus with --corpus."
-        )
 
 
 def _load(
