@@ -33,7 +33,7 @@ _BINARY = [
     (
         rb"PK\x03\x04.{26}(\[Content_Types]|_rels/|docProps/|xl/|mimetype)|\xd0\xcf\x11\xe0",
         "an office document",
-        "Save it as CSV. Where a table is read, a name that ends in .xlsx will also do.",
+        "Save it as CSV.",
     ),
     (rb"PK\x03\x04", "a zip archive", _UNPACK.format("unzip")),
     (rb".{257}ustar(\x0000|  \0)", "a tar archive", _UNPACK.format("`tar -xf`")),

@@ -102,7 +102,9 @@ def _layout(path: Path, lines: list[str]) -> tuple[int, str, list[str], bool]:
                 ids = [] if all(map(_NUMBER.fullmatch, firsts)) else ["id"]
                 made_up = [*ids, *(f"v{n}" for n in range(len(names) - len(ids)))]
                 return at, delimiter, made_up, False
-    raise EvalstoreError(f"{path} holds no vectors as rows of numbers. {_HEADER}")
+    raise EvalstoreError(
+        f"{path} holds no vectors as rows of numbers. {_HEADER} Save a column of lists as Parquet."
+    )
 
 
 def _is_header(names: list[str]) -> bool:

@@ -53,6 +53,8 @@ class Named(Mapping[str, Any]):
 def opened(path: Path, encoding: str | None) -> Iterator[Any]:
     """An array, named arrays, batches of a table, entries of an id and an array, or ``Lines``."""
     suffix = plain_suffix(path)
+    if not path.exists():
+        raise EvalstoreError(f"{path} does not exist. Name a file or a folder of vectors.")
     if path.is_dir():
         yield _folder(path)
     elif suffix in _PICKLES:
