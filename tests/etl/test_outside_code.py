@@ -172,6 +172,9 @@ def test_whole_segments_come_back_without_changing_their_plan(bare, tmp_path):
     for name in ("first", "second"):
         back(bare, tmp_path / "out.npz", name)
         assert (plans(bare), vectors(bare, name)) == (before, vectors(bare, "own"))
+    with np.load(tmp_path / "out.npz") as out:
+        assert back(bare, out["vector"][1:], "part", ids=out["id"][1:]).missing == 1
+    assert plans(bare) == before
 
 
 def test_degraded_vectors_go_out_only_when_asked_for(embedded, tmp_path, caplog):
