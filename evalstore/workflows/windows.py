@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from evalstore.embed.decoding import Degraders, Window, decode, require_files
+from evalstore.embed.decoding import Degraders, Window, decode, in_reading_order, require_files
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.lengths import GRID_RATE
 from evalstore.etl.outputs import windows
@@ -57,7 +57,7 @@ def _with_audio(rows: pa.Table, folder: Path, degraders: Degraders) -> pa.Table:
     ids = dict(zip(rows["window_id"].to_pylist(), rows["id"].to_pylist(), strict=True))
     files, faults = dict[int, str](), Counter[str]()
     with bar(len(rows), "Writing", "window") as progress:
-        for each in decode(_to_decode(rows), {"file": GRID_RATE}, degraders):
+        for each in decode(in_reading_order(_to_decode(rows)), {"file": GRID_RATE}, degraders):
             if isinstance(each.audio, str):
                 faults[each.audio] += 1
             else:
