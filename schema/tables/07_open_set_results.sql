@@ -76,10 +76,16 @@ create table open_set_summary (
     mean_dir_low double,
     mean_dir_high double,
     eer_low double, -- Under leave-one-out, the lower limit of eer.
-    eer_high double -- The upper limit of eer.
+    eer_high double, -- The upper limit of eer.
+    top_s_eer double, -- On given lists, the equal error rate of telling known probes from unknown ones by the rule's value, whatever the name.
+    top_s_eer_low double, -- The lower limit of top_s_eer.
+    top_s_eer_high double, -- The upper limit of top_s_eer.
+    top1_eer double, -- As top_s_eer, but a known probe with a wrong name is a miss at every threshold.
+    top1_eer_low double, -- The lower limit of top1_eer.
+    top1_eer_high double -- The upper limit of top1_eer.
 );
 
--- One row per cell, rule, gallery size and target FAR of a leave-one-out run, and a second where a
+-- One row per cell, rule, gallery size and target FAR of leave-one-out or given lists, and a second where a
 -- threshold can be promised. Cells with fewer than the most enrolments have the headline FAR alone,
 -- and back ends the headline's gallery size and that at hand.
 create table operating_points (
