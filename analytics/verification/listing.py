@@ -68,7 +68,9 @@ def segments_of(con: Connection, name: str, rows: pa.Table, corpora: Sequence[st
 
 def windows_to_embed(con: Connection, name: str, corpora: Sequence[str]) -> list[int]:
     """A window for each whole utterance of a list, stored inside a write transaction."""
-    segments = segments_of(con, name, utterances(con, choose_list(con, name)), corpora)
+    if not column(con, "from search_sides where trial_list = $name limit 1", name=name):
+        choose_list(con, name)
+    segments = segments_of(con, name, utterances(con, name), corpora)
     with_audio(con, segments["corpus"].unique().to_pylist())
     return list(dict.fromkeys(whole.add_windows(con, segments)))
 

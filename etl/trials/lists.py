@@ -217,7 +217,15 @@ def _relabel(con: Connection, name: str, sides: pa.Table, *, same_trials: bool) 
 
 def choose_list(con: Connection, name: str | None) -> str:
     """The named list, or the store's only one."""
-    known: list[str] = column(con, "select trial_list from trial_lists order by trial_list")
+    if column(con, "from search_sides where trial_list = $name limit 1", name=name):
+        raise EvalstoreError(
+            f"{name} is a gallery with its probes, and has no pairs. Use it with `evalstore "
+            f"evaluate open-set --trials {name}`, and add 1:N results there with --results."
+        )
+    sql = (
+        "select trial_list from trial_lists anti join search_sides using (trial_list) order by all"
+    )
+    known: list[str] = column(con, sql)
     if not known:
         raise EvalstoreError(
             "The store has no trial list. Add one with `evalstore ingest FILE --as trials`, "
