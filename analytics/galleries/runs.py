@@ -26,7 +26,8 @@ def facts(con: Connection, run: str) -> Row:
         "where run = $run) where run = $run",
         run=run,
     )
-    if not found or not found[0]["rules"]:
+    given = column(con, "from given_runs where run = $run", run=run)
+    if not found or not found[0]["rules"] or given:
         raise EvalstoreError(
             f"Run {run} chose no rule for a gallery. Make one with `evalstore evaluate open-set`."
         )
