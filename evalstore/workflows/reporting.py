@@ -20,6 +20,11 @@ def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
         current = runs.main_current(con)
         grown = {row["run"]: again for row in current if (again := _to_repeat(con, row))}
         lists = _lists_without_a_run(con)
+        searches = column(
+            con,
+            "select distinct trial_list from search_sides anti join (from given_runs "
+            "join current_runs using (run)) using (trial_list) order by all",
+        )
         [planned] = column(con, "select exists (from plans)")
         turns = known(con, "rttm")
     kinds = {row["kind"] for row in current} | ({"verification"} if lists else set())
@@ -34,12 +39,18 @@ def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
     made = [
         runs.make(db, settings_of("verification").from_options({"trials": name})) for name in lists
     ]
-    if "open-set" not in kinds and (planned or not kinds):
+    for name in searches:
+        asked = settings_of("open-set").from_options({"trials": name})
+        if not (kinds or planned or searches[1:]):
+            made.append(runs.make(db, asked))
+        else:
+            made += filter(None, [_made_or_told(db, asked, f"The list {name} has no run.")])
+    if "open-set" not in kinds and (planned or not (kinds or made)):
         default = settings_of("open-set").from_options({})
         # Vectors for a trial list need not be enough for an open-set run too.
         run = (
             _made_or_told(db, default, "The report has no open-set run.")
-            if kinds
+            if kinds or made
             else runs.make(db, default)
         )
         made += filter(None, [run])
@@ -77,7 +88,8 @@ def _lists_without_a_run(con: Connection) -> list[str]:
         column(
             con,
             "select trial_list from trial_lists anti join (from verification_runs "
-            "join current_runs using (run)) using (trial_list) order by all",
+            "join current_runs using (run)) using (trial_list) "
+            "anti join search_sides using (trial_list) order by all",
         )
         if known(con, "trials")
         else []
