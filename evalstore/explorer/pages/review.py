@@ -2,6 +2,7 @@
 
 from flask import Blueprint
 
+from evalstore.errors import EvalstoreError
 from evalstore.explorer import queue
 from evalstore.explorer.addresses import PER_PAGE, number, text
 from evalstore.explorer.pages.open_set import choose_cell
@@ -41,6 +42,11 @@ def _run_to_review(store: Reader) -> Row:
     else:
         return {"cell": None, "cells": [], "here": {"audit": text("audit")}}
     shared = choose_cell(store)
+    if shared["cell"]["is_given"]:
+        raise EvalstoreError(
+            "This run has the labels of its given lists, which corrections do not change. Edit "
+            "their files, or review another run."
+        )
     shared["here"]["audit"] = text("audit")
     return shared
 

@@ -14,7 +14,7 @@ leading_figures as (
     select run, arg_max(model, top1) as best, 'top-1' as metric, max(top1) as figure
     from (
         from open_set_summary
-        semi join trained using (model)
+        where model in (from trained) or (run, model) in (select (run, score_set) from run_inputs where input = 'scores')
         qualify rank() over (partition by run order by seconds desc, n_enroll desc) = 1
     )
     group by run
