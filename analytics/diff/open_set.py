@@ -36,6 +36,10 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
         )
     )
     found = Both(*(fetch(con, query("diff_open_set_systems"), **cell) for cell in cells))
+    if not all(found):
+        raise EvalstoreError(
+            "Results with one candidate for a probe have no lead. Use --rule strict."
+        )
     pairs = pair_systems(runs, found, choice.models)
     no_interval = _why_no_interval(con, runs, facts)
     figures: list[Row] = []
@@ -62,7 +66,8 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
             for name in _METRICS
             if rules.after or name not in ("dir", "far", "threshold")
         ]
-    scope = f"{describe(seconds)}, enrolments {change(*(row['n_enroll'] for row in facts))}, " + (
+    enrolments = change(*(row["n_enroll"] or "as listed" for row in facts))
+    scope = f"{describe(seconds)}, enrolments {enrolments}, " + (
         f"rule {change(*rules)}" if rules.after else "top-1 with no rule"
     )
     return Paired(scope, figures, counts, flips, no_interval + _other_size(pairs[0]))
@@ -101,6 +106,8 @@ def _rules(facts: Both[Row], wanted: str | None) -> Both[str | None]:
 
 
 def _why_no_interval(con: Connection, runs: Both[str], facts: Both[Row]) -> list[str]:
+    if any(row["is_given"] for row in facts):
+        return ["Given lists have no interval here. For one, evaluate both systems in one run."]
     if not all(row["leave_one_out"] for row in facts):
         return ["A run with splits is read in split 0. Only leave-one-out gives an interval."]
     # A few faults decide such a difference, and no resampling can tell how many others would have.

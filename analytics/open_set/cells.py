@@ -69,7 +69,7 @@ def cells(
         enrolments = _projected(inputs.vectors[model][enrol_rows], fitted)
         scoring = partial(_probes, inputs.vectors[model], speaker_no, probe_rows, fitted)
         enrolled = np.bincount(speaker_no[enrol_rows], minlength=speaker_no.max() + 1) > 0
-        found = _centroids(space, model, seconds, windows["window_id"].take(enrol_rows), enrolments)
+        found = averaged(space, model, seconds, windows["window_id"].take(enrol_rows), enrolments)
         for n_enroll in inputs.protocol.enroll or ():
             own = found.filter(found["n_enroll"].to_numpy() == n_enroll)
             unit = as_matrix(own["centroid"], enrolments.shape[1]).astype(np.float64, copy=False)
@@ -87,7 +87,7 @@ def too_many_failures(model: str) -> EvalstoreError:
     )
 
 
-def _centroids(
+def averaged(
     space: Workspace, model: str, seconds: float, ids: pa.ChunkedArray, raw: NDArray[np.float32]
 ) -> pa.Table:
     """Has the ``centroids`` view average the enrolments."""

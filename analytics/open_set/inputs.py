@@ -65,7 +65,7 @@ def gather(con: Connection, asked: Protocol, lineage: Lineage) -> Inputs:
     protocol, notes = coverage.resolve(con, asked)
     protocol = replace(protocol, slices=_slices(con, protocol))
     speakers, windows, supply = selection.choose(con, protocol, notes)
-    by_model = {model: _vectors(con, model, windows) for model in protocol.models or ()}
+    by_model = {model: model_vectors(con, model, windows) for model in protocol.models or ()}
     lineage.add_models(by_model, protocol.baseline)
     lineage.add_windows(windows["window_id"])
     for corpus in protocol.corpus or ():
@@ -110,7 +110,7 @@ def _slices(con: Connection, protocol: Protocol) -> tuple[str, ...]:
     return tuple(sorted({*USUAL_SLICES, *wanted}))
 
 
-def _vectors(con: Connection, model: str, windows: pa.Table) -> NDArray[np.float32]:
+def model_vectors(con: Connection, model: str, windows: pa.Table) -> NDArray[np.float32]:
     matrix = load(con, model, windows["window_id"])
     if not matrix.any():
         raise EvalstoreError(

@@ -1,13 +1,14 @@
 """Open-set protocols. Presets and users' TOML files are both settings of the one engine."""
 
 import json
-import tomllib
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from evalstore.analytics import backends
+from evalstore.analytics.open_set.given import settings as given
+from evalstore.analytics.open_set.protocol_files import presets, read
 from evalstore.analytics.parsers import (
     FLAG,
     RESAMPLE_COUNTS,
@@ -20,14 +21,13 @@ from evalstore.analytics.parsers import (
     several,
     whole,
 )
-from evalstore.analytics.settings import Prepared, Settings, setting, unknown_setting
+from evalstore.analytics.settings import Prepared, Settings, setting
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import parse_seconds
 from evalstore.options import RESAMPLES, SEED
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row
 
-PRESETS = Path(__file__).with_name("presets")
 HELD_OUT_RULES = ("grid", "strict")
 RULES = (*HELD_OUT_RULES, "same-set", "fixed", "combined")
 LEAVE_ONE_OUT_RULES = ("combined", "strict")
@@ -40,6 +40,7 @@ _MOST_FARS = 10
 STANDINGS = ("primary", "supporting", "directional", "anecdotal")
 
 _NAMES = several(TEXT)
+_FILE = Parser(lambda value: TEXT.parse(str(value) if isinstance(value, os.PathLike) else value))
 _LENGTHS = Parser(lambda value: tuple(parse_seconds(value)), is_list=True)
 _LENGTH = Parser(lambda value: _one_length(value))
 
@@ -55,6 +56,7 @@ class Protocol(Settings):
     evalstore evaluate open-set --far 0.1% --gallery-size 20 --seconds 1 --enroll-seconds 4
     evalstore evaluate open-set --protocol clean --known 20 --unknown 5
     evalstore evaluate open-set --backend as-norm --train vox2
+    evalstore evaluate open-set --gallery gallery.txt --probe-list probes.txt --results team.csv
     """
 
     kind: ClassVar[str] = "open-set"
@@ -135,6 +137,23 @@ class Protocol(Settings):
     train: tuple[str, ...] | None = setting(None, _NAMES, backends.TRAIN_HELP)
     top_n: int | None = setting(None, whole(2), backends.TOP_N_HELP)
     lda: int | None = setting(None, whole(2), backends.LDA_HELP)
+    gallery: str | None = setting(
+        None, _FILE, "A given gallery, with `utterance speaker` on each line.", metavar="FILE"
+    )
+    probe_list: str | None = setting(
+        None, _FILE, "Its probes, likewise. A speaker whom it lacks is unknown.", metavar="FILE"
+    )
+    trials: str | None = setting(
+        None, TEXT, "A gallery and probe list that were given before.", metavar="NAME"
+    )
+    systems: tuple[str, ...] | None = setting(
+        None,
+        several(_FILE, in_order=True),
+        "Other systems' results on those probes, with `probe match score` on each line.",
+        name="results",
+        metavar="FILE",
+    )
+    encoding: str | None = setting(None, TEXT, "That of those files. Default: UTF-8.")
 
     @property
     def deployed_rule(self) -> str | None:
@@ -168,12 +187,20 @@ class Protocol(Settings):
         """A preset or a TOML file, with the other options applied on top."""
         others = dict(options)
         splits = any(others.get(option) is not None for option in _SPLIT_OPTIONS)
-        named = others.pop("protocol", None) or ("holdout" if splits else DEFAULT)
-        settings = _read(str(named)) | cls._given(others)
+        named, settings = others.pop("protocol", None), cls._given(others)
+        if settings.keys().isdisjoint(given.LISTS):
+            named = named or ("holdout" if splits else DEFAULT)
+        elif named in presets():
+            raise EvalstoreError(f"Given lists are a protocol. Leave out --protocol {named}.")
+        parsers = {each.name: each.metadata["option"].parser for each in fields(cls)}
+        parsers["results"] = parsers.pop("systems")
+        settings = (read(str(named), parsers) if named else {}) | settings
         for key in ("far", "backend"):
             if key in settings:
                 settings[key], *more = settings[key]
                 settings[f"other_{key}s"] = tuple(more) or settings.get(f"other_{key}s", ())
+        if not settings.keys().isdisjoint(given.LISTS):
+            return cls(**given.completed(settings))
         if settings.get("leave_one_out"):
             own = {"standing": "primary", "held_out": False, "splits": 1}
             settings = own | {"rules": LEAVE_ONE_OUT_RULES} | settings
@@ -193,28 +220,12 @@ class Protocol(Settings):
 
     def would_take_more(self, con: Connection, run: str, made: Self) -> bool:
         from evalstore.analytics.open_set.coverage import has_grown
+        from evalstore.analytics.open_set.given.inputs import resolve
 
+        if self.trials is not None:
+            now = resolve(con, self)[0]
+            return (now.models, now.systems) != (made.models, made.systems)
         return has_grown(con, self, run, made)
-
-
-def presets() -> list[str]:
-    return sorted(file.stem for file in PRESETS.glob("*.toml"))
-
-
-def _read(protocol: str) -> dict[str, Any]:
-    path = PRESETS / f"{protocol}.toml" if protocol in presets() else Path(protocol)
-    if not path.is_file():
-        raise EvalstoreError(
-            f"{protocol} is neither a protocol file nor a preset ({', '.join(presets())})."
-        )
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise EvalstoreError(f"{path} cannot be read as UTF-8 TOML: {error}") from error
-    base = settings.pop("extends", None)
-    if base is not None and base not in presets():
-        raise EvalstoreError(f"{path}: extends must name a preset ({', '.join(presets())}).")
-    return (_read(base) if base else {}) | {"name": path.stem} | _checked(settings, path)
 
 
 def _one_length(value: Any) -> float:
@@ -264,16 +275,3 @@ def _splits_conflict(p: Protocol) -> str | None:
     if p.unknown_probes is not None and p.splits > 1:
         return "unknown_probes needs splits = 1, as other splits make other speakers unknown"
     return None
-
-
-def _checked(settings: Mapping[str, object], path: Path) -> dict[str, Any]:
-    parsers = {each.name: each.metadata["option"].parser for each in fields(Protocol)}
-    checked = {}
-    for key, value in settings.items():
-        if key not in parsers:
-            raise unknown_setting(f"{path}: there is no setting", key, list(parsers))
-        try:
-            checked[key] = parsers[key].parse(value)
-        except (ValueError, EvalstoreError) as error:
-            raise EvalstoreError(f"{path}: {key} = {value!r}: {error}") from error
-    return checked

@@ -3,6 +3,7 @@
 import pyarrow as pa
 
 from evalstore.analytics.open_set import held_out, inputs, robustness
+from evalstore.analytics.open_set.given import engine as given
 from evalstore.analytics.open_set.leave_one_out import engine as leave_one_out
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.settings import Prepared
@@ -11,6 +12,8 @@ from evalstore.schema.lineage import Lineage
 
 
 def prepare(con: Connection, asked: Protocol) -> Prepared:
+    if asked.trials is not None:
+        return given.prepare(con, asked)
     lineage = Lineage(con)
     clean = inputs.gather(con, asked, lineage)
     degraded = robustness.gather(con, clean)

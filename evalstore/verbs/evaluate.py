@@ -8,6 +8,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from evalstore.analytics.kinds import settings_of
+from evalstore.analytics.open_set.given.settings import store_files
+from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.settings import REQUIRED
 from evalstore.errors import EvalstoreError
 from evalstore.etl.names import check_name
@@ -15,6 +17,7 @@ from evalstore.options import SEED, Names, at_least, listed, parse_rate
 from evalstore.reports.report import Report
 from evalstore.schema import names
 from evalstore.schema.connections import memory_connection
+from evalstore.schema.rows import column
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
@@ -47,7 +50,11 @@ class EvaluateVerbs(Verbs):
         """Make a run with the options of ``evalstore evaluate KIND``, and return its name."""
         from evalstore.analytics import runs
 
-        return runs.make(self.db, settings_of(kind).from_options(options), name)
+        check_name(name)
+        asked = settings_of(kind).from_options(options)
+        if isinstance(asked, Protocol) and (asked.gallery or asked.trials):
+            asked = store_files(self.db, asked)
+        return runs.make(self.db, asked, name)
 
     @_takes_options_of("open-set")
     def evaluate_open_set(self, name: str | None = None, **options: Any) -> str:
@@ -56,6 +63,8 @@ class EvaluateVerbs(Verbs):
         ``protocol`` is a preset or a TOML file, and every other option overrides its setting of
         that name. By default a run takes all corpora, models and lengths that are embedded.
         A ``backend`` other than the cosine is fitted on speakers outside the run.
+        ``gallery`` and ``probe_list`` are the files of a published protocol, and ``results`` those
+        of other systems' best matches on it.
         """
         return self.evaluate("open-set", name, **options)
 
@@ -91,6 +100,11 @@ class EvaluateVerbs(Verbs):
         with memory_connection() if run is None else self.db.read() as con:
             if run is not None:
                 names.require(con, "run", [run])
+                if column(con, "from given_runs where run = $run", run=run):
+                    raise EvalstoreError(
+                        f"Run {run} is of given lists, whose speakers are fixed. Its report has "
+                        "the gap that it can detect. Name another run, or none."
+                    )
             return render_needs(con, run, **rates)
 
     def trials(

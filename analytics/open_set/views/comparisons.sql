@@ -14,7 +14,11 @@ select
     p_value,
     p_holm, -- p_value after Holm's correction within its cell, rule and metric.
     detectable,
-    case when family = 'study' then 'study' else 'leave-one-out' end as test -- leave-one-out compares at equal FAR. study holds both thresholds fixed, and so tells equal models apart too often.
+    case
+        when family = 'study' then 'study'
+        when run in (select run from given_runs) then 'given'
+        else 'leave-one-out'
+    end as test -- leave-one-out and given (on given lists) compare at equal FAR. study holds both thresholds fixed, and so tells equal models apart too often.
 from run_comparisons
 semi join open_set_settings using (run)
 where family in ('baseline', 'backend', 'study')

@@ -81,7 +81,8 @@ def probe() -> str:
 def disagree() -> str:
     with reading() as store:
         run, shared = store.run("open-set"), choose_cell(store)
-        models = list(dict.fromkeys(row["model"] for row in shared["cells"]))
+        rule = shared["cell"]["rule"]
+        models = list(dict.fromkeys(row["model"] for row in shared["cells"] if row["rule"] == rule))
         models.remove(shared["cell"]["model"])
         # Choosing the other model as the first swaps the two.
         other = None if text("other") == shared["cell"]["model"] else one_of("other", models)

@@ -16,7 +16,7 @@ search as (
 )
 
 select
-    window_id, enrolled, score, lead, rule_score, accepted, correct, s.speaker_no, rival_no,
+    window_id, enrolled, score, lead, runner_up_no, rule_score, accepted, correct, s.speaker_no, rival_no,
     rival_score, own.corpus, own.speaker, rival.corpus as rival_corpus, rival.speaker as rival,
     w.segment, w.session, w.path, w.start_s, w.seconds
 from search as s

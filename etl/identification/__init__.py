@@ -1,0 +1,1 @@
+"""Given 1:N protocols: a gallery, its probes, and other systems' results on them."""
