@@ -5,7 +5,7 @@ python -m benchmarks.calibration [--only open-set] [--share 0.1]
 
 import argparse
 
-from . import diarization, diff, gate, open_set, verification
+from . import diarization, diff, gate, given, open_set, verification
 from .table import markdown
 
 KINDS = {
@@ -15,6 +15,7 @@ KINDS = {
     "diff": diff.rows,
     "gate": gate.rows,
     "series": gate.series_rows,
+    "given": given.rows,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
