@@ -21,6 +21,7 @@ from evalstore.schema.relations import dimension, packaged
 from evalstore.schema.rows import column, registered
 
 _OTHER_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".html", ".txt", ".zip", ".gz")
+_FITTED = ("run_backends", "run_cohorts")
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,11 @@ def _departed(runs: Sequence[str] = ()) -> str:
     return f"{clean} union all select window_id from degraded_windows where clean_id in ({clean})"
 
 
+def _fitted_on(windows: str) -> str:
+    """A condition for the runs that read some of these windows, whose cohorts may hold them."""
+    return f"run in (select run from run_audio where window_id in ({windows}))"
+
+
 def _copy_all(con: Connection, draft: Database) -> None:
     departed = _departed()
     has_departed = column(con, f"{departed} union all from orphaned_corrections limit 1")
@@ -101,6 +107,8 @@ def _copy_all(con: Connection, draft: Database) -> None:
         if has_departed:
             keep_current = _keeping_current(copy, str)
             copy.execute(f"create temp table departed as {departed}")
+            for name in _FITTED:
+                copy.execute(f"delete from {name} where {_fitted_on('from departed')}")
             for table in contents(copy).values():
                 if "window_id" in table.columns:
                     copy.execute(f"delete from {table.name} where window_id in (from departed)")
@@ -132,6 +140,8 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
             kept = f"{wanted.get(table.name, 'true')} and {table.anonymous if anonymizer else True}"
             if "window_id" in table.columns:
                 kept += f" and (window_id in ({_departed(choice.runs)})) is not true"
+            if table.name in _FITTED:
+                kept += f" and not {_fitted_on(_departed(choice.runs))}"
             if table.name == "corrections":
                 kept += " and number not in (from orphaned_corrections)"
             rows, order = con.sql(f"from {table.name} where {kept}"), ""
