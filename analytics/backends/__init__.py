@@ -40,7 +40,7 @@ def fit(name: str, training: Training | None, *, top_n: int | None, lda: int | N
         from evalstore.analytics.backends.plda import Plda
 
         return Plda.fit(training, lda)
-    return Normalised(training, (top_n or TOP_N) if name == "as-norm" else None)
+    return Normalised.fit(training, (top_n or TOP_N) if name == "as-norm" else None)
 
 
 def check_options(names: Sequence[str], *, train: object, top_n: object, lda: object) -> None:

@@ -1,10 +1,11 @@
 """The one form that every back end's score takes, and the plain cosine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from evalstore.analytics.arrays import Doubles, Numbers, cosines, normalised
 from evalstore.analytics.threads import in_threads
@@ -56,6 +57,7 @@ class Sides:
 class Backend:
     """Vectors are projected to unit length, enrolments are averaged, and those become sides."""
 
+    name: str
     recipe: str
     rests_on_cosines = True  # Otherwise its scores are log-likelihood ratios.
 
@@ -71,9 +73,38 @@ class Backend:
     def sides(self, unit: Doubles) -> Sides:
         return Sides(unit, np.full(len(unit), 0.5), np.zeros(len(unit)))
 
+    def probe_factors(self, unit: Doubles) -> Doubles:
+        """Rows whose products with gallery factors are scores. A row of zeros stays one."""
+        factors = self.sides(unit).as_factors(left=True)
+        factors[~unit.any(axis=1)] = 0
+        return factors
+
+    def gallery_factors(self, unit: Doubles) -> Doubles:
+        return once_each(lambda rows: self.sides(rows).as_factors(left=False), unit)
+
+    def parameters(self) -> dict[str, Any]:
+        """All that was fitted, under the names that the constructor takes."""
+        return {}
+
 
 class Cosine(Backend):
-    recipe = "cosine"
+    name = recipe = "cosine"
+
+    def probe_factors(self, unit: Doubles) -> Doubles:
+        return unit
+
+    def gallery_factors(self, unit: Doubles) -> Doubles:
+        return unit
+
+
+def once_each(turn: Callable[[NDArray[Any]], Doubles], rows: NDArray[Any]) -> Doubles:
+    """Equal rows get equal results, so that a tie stays one.
+
+    A matrix product's last bits vary with a row's place in it.
+    """
+    seen: dict[bytes, int] = {}
+    first = [seen.setdefault(row.tobytes(), place) for place, row in enumerate(rows)]
+    return turn(rows)[first]
 
 
 def _pieces(rows: int) -> list[slice]:
@@ -82,6 +113,8 @@ def _pieces(rows: int) -> list[slice]:
 
 def sums(rows: Doubles, group: Numbers, groups: int) -> Doubles:
     """The sum of each group's rows."""
+    from scipy.sparse import csr_array
+
     members = (np.ones(len(group)), (group, np.arange(len(group))))
     total: Doubles = csr_array(members, shape=(groups, len(group))) @ rows
     return total

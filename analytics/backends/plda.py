@@ -1,6 +1,7 @@
 """Two-covariance PLDA, fitted by EM."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,26 +54,21 @@ class TwoCovariance:
         psi, axes = eigh(self.between, _invertible(self.within))
         return psi.clip(0), axes
 
-    def sides(self, vectors: Doubles) -> Sides:
-        """Their scores are the log-likelihood ratio of one speaker against two."""
-        psi, axes = self.diagonal()
-        cross = psi / (2 * psi + 1)
-        features = vectors @ (axes * np.sqrt(cross))
-        features -= self.mean @ axes * np.sqrt(cross)
-        constant = (np.log1p(psi) - np.log1p(2 * psi) / 2).sum()
-        own = np.einsum("ij,ij,j->i", features, features, psi / (psi + 1))
-        return Sides(features, np.full(len(vectors), 0.5), (constant - own) / 2)
-
 
 class Plda(Backend):
-    """Centres, reduces, length-normalises, and scores with the two-covariance model."""
+    """Centres, reduces, length-normalises, and scores with the two-covariance model.
 
+    That model has its ``mean``, and on its ``axes`` the variances 1 within and ``psi`` between.
+    """
+
+    name = recipe = "plda"
     rests_on_cosines = False
-    model: TwoCovariance
 
-    def __init__(self, centre: Doubles, axes: Doubles) -> None:
-        self._centre = centre
-        self._axes = axes
+    def __init__(
+        self, centre: Doubles, projection: Doubles, mean: Doubles, axes: Doubles, psi: Doubles
+    ) -> None:
+        self._centre, self._projection = centre, projection
+        self._mean, self._axes, self._psi = mean, axes, psi
 
     @classmethod
     def fit(cls, training: Training, lda: int | None) -> "Plda":
@@ -103,22 +99,42 @@ class Plda(Backend):
             axes = axes @ eigh(_covariance(means), _invertible(scatter))[1][:, -lda:]
             steps.append(f"LDA to {lda}")
         del centred
-        fitted = cls(centre, axes)
-        fitted.model = TwoCovariance.fit(fitted.project(training.vectors), training.speaker_no)
+        model = TwoCovariance.fit(_project(training.vectors, centre, axes), training.speaker_no)
+        psi, own_axes = model.diagonal()
+        fitted = cls(centre, axes, model.mean, own_axes, psi)
         trained = f"PLDA on {len(training.vectors):,} vectors of {speakers:,} speakers"
         fitted.recipe = ", ".join([*steps, trained])
         return fitted
 
+    def parameters(self) -> dict[str, Any]:
+        return {
+            "centre": self._centre,
+            "projection": self._projection,
+            "mean": self._mean,
+            "axes": self._axes,
+            "psi": self._psi,
+        }
+
     def project(self, raw: NDArray[np.floating]) -> Doubles:
-        unit = np.empty((len(raw), self._axes.shape[1]))
-        for part in blocks(*raw.shape):
-            unit[part] = normalised((raw[part] - self._centre) @ self._axes)
-        unit[~raw.any(axis=1)] = 0
-        return unit
+        return _project(raw, self._centre, self._projection)
 
     def sides(self, unit: Doubles) -> Sides:
-        # An open-set run pads its vectors, as each window length may keep another dimension.
-        return self.model.sides(unit[:, : self._axes.shape[1]])
+        """Their scores are the log-likelihood ratio of one speaker against two."""
+        psi = self._psi
+        cross = np.sqrt(psi / (2 * psi + 1))
+        features = unit @ (self._axes * cross)
+        features -= self._mean @ self._axes * cross
+        constant = (np.log1p(psi) - np.log1p(2 * psi) / 2).sum()
+        own = np.einsum("ij,ij,j->i", features, features, psi / (psi + 1))
+        return Sides(features, np.full(len(unit), 0.5), (constant - own) / 2)
+
+
+def _project(raw: NDArray[np.floating], centre: Doubles, projection: Doubles) -> Doubles:
+    unit = np.empty((len(raw), projection.shape[1]))
+    for part in blocks(*raw.shape):
+        unit[part] = normalised((raw[part] - centre) @ projection)
+    unit[~raw.any(axis=1)] = 0
+    return unit
 
 
 def _statistics(vectors: Doubles, speaker_no: Numbers) -> tuple[Numbers, Doubles, Doubles]:

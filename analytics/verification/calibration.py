@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from evalstore.analytics.arrays import Doubles
@@ -17,6 +16,8 @@ _RIDGE = 0.01
 
 def fit(scores: Doubles, target: NDArray[np.bool_]) -> Doubles:
     """A weight for each column and then an offset, which together minimise Cllr."""
+    from scipy.optimize import minimize
+
     scored = ~np.isnan(scores).any(axis=1)
     scores, target = scores[scored], target[scored]
     if target.all() or not target.any():

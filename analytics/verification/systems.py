@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 
 from evalstore.analytics import backends
 from evalstore.analytics.arrays import Doubles, normalised
+from evalstore.analytics.backends import stored
 from evalstore.analytics.backends.base import Backend, Cosine, sums
 from evalstore.analytics.verification.inputs import Inputs, Part
 from evalstore.errors import EvalstoreError
+from evalstore.etl.lengths import WHOLE
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,14 @@ class System:
     model: str | None = None
     score_set: str | None = None
     calibration: list[float] | None = None
+    backend: Backend | None = None
 
 
 def score_all(inputs: Inputs) -> list[System]:
+    """Imported scores, each model's back ends, the calibration of each of those, and the fusion.
+
+    ``galleries.systems`` tells from this order what a stored system is made of.
+    """
     other = inputs.development.imported if inputs.development else {}
     found = [
         System(name, "imported", scores, other.get(name), True, score_set=name)
@@ -46,6 +53,11 @@ def score_all(inputs: Inputs) -> list[System]:
             raise EvalstoreError(f"--fuse needs two systems, and there is only {plain[0].name}.")
         found.append(_calibrated(inputs, "fusion", plain))
     return _named_apart(found)
+
+
+def fitted_tables(systems: list[System]) -> dict[str, pa.Table]:
+    """What deploying the systems takes, besides their rows of results."""
+    return stored.tables((e.model, WHOLE, e.backend) for e in systems if e.model and e.backend)
 
 
 def _named_apart(systems: list[System]) -> list[System]:
@@ -73,6 +85,7 @@ def _of_model(inputs: Inputs, model: str) -> Iterator[System]:
             other.scores(backend) if other else None,
             not backend.rests_on_cosines,
             model=model,
+            backend=backend,
         )
 
 

@@ -4,7 +4,7 @@ from scipy.stats import multivariate_normal, spearmanr
 
 from evalstore.analytics import backends
 from evalstore.analytics.backends.base import Training
-from evalstore.analytics.backends.plda import TwoCovariance
+from evalstore.analytics.backends.plda import Plda, TwoCovariance
 from evalstore.analytics.verification.figures import Scores
 from evalstore.errors import EvalstoreError
 
@@ -46,7 +46,9 @@ def test_plda_scores_are_the_log_likelihood_ratio():
     alone = multivariate_normal(model.mean, total).logpdf(x)
     same = multivariate_normal(np.tile(model.mean, 2), joint).logpdf(np.c_[x[left], x[right]])
     expected = same - alone[left] - alone[right]
-    assert model.sides(x).scores(left, right) == pytest.approx(expected, abs=1e-6)
+    psi, axes = model.diagonal()
+    plda = Plda(np.zeros(6), np.eye(6), model.mean, axes, psi)
+    assert plda.sides(x).scores(left, right) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("lda", [None, 12])
