@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalstore.analytics import backends
 from evalstore.analytics.arrays import Numbers, normalised
+from evalstore.analytics.backends import stored
 from evalstore.analytics.backends.base import Backend
 from evalstore.analytics.open_set.coverage import option
 from evalstore.analytics.open_set.inputs import Inputs
@@ -66,6 +67,8 @@ def cells(
         here = windows["seconds"].to_numpy() == seconds
         probe_rows, enrol_rows = np.flatnonzero(here & is_probe), np.flatnonzero(here & ~is_probe)
         fitted = _fit(inputs, model, backend, seconds)
+        for table, rows in stored.tables([(model, seconds, fitted)] if fitted else []).items():
+            space.add(table, rows)
         enrolments = _projected(inputs.vectors[model][enrol_rows], fitted)
         scoring = partial(_probes, inputs.vectors[model], speaker_no, probe_rows, fitted)
         enrolled = np.bincount(speaker_no[enrol_rows], minlength=speaker_no.max() + 1) > 0
@@ -73,7 +76,7 @@ def cells(
         for n_enroll in inputs.protocol.enroll or ():
             own = found.filter(found["n_enroll"].to_numpy() == n_enroll)
             unit = as_matrix(own["centroid"], enrolments.shape[1]).astype(np.float64, copy=False)
-            gallery = fitted.sides(unit).as_factors(left=False) if fitted else unit
+            gallery = fitted.gallery_factors(unit) if fitted else unit
             key = {"model": system, "seconds": seconds, "n_enroll": n_enroll}
             yield RunCell(
                 key, probe_rows, scoring, Vectors(gallery, own["speaker_no"].to_numpy()), enrolled
@@ -123,8 +126,4 @@ def _probes(
     raw: NDArray[np.float32], speaker_no: Numbers, rows: Numbers, backend: Backend | None
 ) -> Vectors:
     unit = normalised(_projected(raw[rows], backend))
-    if backend is None:
-        return Vectors(unit, speaker_no[rows])
-    factors = backend.sides(unit).as_factors(left=True)
-    factors[~unit.any(axis=1)] = 0
-    return Vectors(factors, speaker_no[rows])
+    return Vectors(backend.probe_factors(unit) if backend else unit, speaker_no[rows])

@@ -80,8 +80,7 @@ create table open_set_summary (
 );
 
 -- One row per cell, rule, gallery size and target FAR of a leave-one-out run, and a second where a
--- threshold can be promised. Cells with fewer than the most enrolments have the headline FAR alone,
--- and back ends the headline's gallery size and that at hand.
+-- threshold can be promised. Cells with fewer than the most enrolments have the headline FAR alone.
 create table operating_points (
     run varchar not null,
     model varchar not null,

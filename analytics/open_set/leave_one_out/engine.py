@@ -92,12 +92,10 @@ def _at_headline_size(whole: Figures, protocol: Protocol) -> Figures:
 
 
 def _points(cell: RunCell, headline: Figures, inputs: Inputs) -> list[Row]:
-    """A gallery can be given any size, but not a back end, which so needs no ladder of sizes."""
     protocol, at_hand = inputs.protocol, headline.cell.size
     most = cell.key["n_enroll"] == max(protocol.enroll or ())
     targets = [protocol.far, *protocol.other_fars, *TARGETS] if most else [protocol.far]
-    sizes = rungs(at_hand) if cell.key["model"] in inputs.vectors else [at_hand]
-    return headline.points(targets, sizes, protocol.rules)
+    return headline.points(targets, rungs(at_hand), protocol.rules)
 
 
 def _candidates(cell: RunCell, whole: Figures, inputs: Inputs) -> pa.Table:
