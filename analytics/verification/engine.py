@@ -18,7 +18,7 @@ from evalstore.analytics.verification.inputs import Inputs, gather
 from evalstore.analytics.verification.listing import Listing
 from evalstore.analytics.verification.resampling import Trials, Weights
 from evalstore.analytics.verification.settings import Verification
-from evalstore.analytics.verification.systems import System, score_all
+from evalstore.analytics.verification.systems import System, fitted_tables, score_all
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
@@ -86,7 +86,7 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     tables = {name: pa.Table.from_pylist(found) for name, found in rows.items() if found}
     if computed := [_score_rows(each) for each in systems if each.score_set is None]:
         tables["run_scores"] = pa.concat_tables(computed)
-    return tables
+    return tables | fitted_tables(systems)
 
 
 def counted_scores(scores: Doubles, target: np.ndarray) -> tuple[Doubles, np.ndarray]:
