@@ -72,5 +72,7 @@ select
     gallery_size,
     len(reasons) = 0 as ready, -- True where nothing speaks against deploying it on audio like the run's.
     reasons, -- What does: out of date, only a baseline, no better than a floor, names nobody, FAR not shown, same session, synthetic voices, provisional labels, or no licence or cost.
-    promised_threshold -- The lowest threshold whose upper limit of FAR is within the target; null where the data has none.
+    promised_threshold, -- The lowest threshold whose upper limit of FAR is within the target; null where the data has none.
+    -- A change to the store must not lower the threshold of a run that is deployed.
+    promised_threshold is not null and list_has_all(['out of date'], reasons) as promised -- True where promised_threshold is the one to configure, and so the default of identify: the run is ready, or only out of date.
 from judged

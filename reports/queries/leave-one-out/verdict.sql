@@ -19,4 +19,4 @@ join open_set_summary using (run, seconds, model, rule, gallery_size)
 join points as p using (run, seconds, n_enroll, model, rule, gallery_size)
 join (from points where not promised) as a using (run, seconds, n_enroll, model, rule, gallery_size)
 left join (from points where promised) as q using (run, seconds, n_enroll, model, rule, gallery_size)
-where n_enroll = $n_enroll and seconds = $seconds and p.promised = ready
+where n_enroll = $n_enroll and seconds = $seconds and p.promised = v.promised
