@@ -1,36 +1,20 @@
 """The rule for one gallery: a run's, where it holds, or the user's own threshold."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 
-from evalstore.analytics.galleries import runs, sizes
+from evalstore.analytics import backends
+from evalstore.analytics.backends import stored as fitted
+from evalstore.analytics.backends.base import Backend
+from evalstore.analytics.galleries import larger, runs, sizes
+from evalstore.analytics.galleries.choice import Choice
+from evalstore.analytics.galleries.larger import HEADLINE, RATES
 from evalstore.errors import EvalstoreError
 from evalstore.options import parse_rate
 from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column, fetch
-
-_HEADLINE = (
-    "run = $run and model = $model and seconds = $seconds and n_enroll = $n_enroll and split = 0"
-)
-RATES = ("dir", "dir_low", "dir_high", "far", "far_low", "far_high")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choice:
-    """The options of ``identify`` that say which gallery, and which rule decides."""
-
-    gallery: str | None = None
-    seconds: float | str | None = None
-    run: str | None = None
-    rule: str | None = None
-    far: float | str | None = None
-    promised: bool = False
-    threshold: float | None = None
-    margin: float | None = None
-    verifying: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +32,7 @@ class Rule:
     gallery_size: int
     seconds: float  # The length of probes.
     raw_centroids: bool = False
+    backend: str | None = "cosine"  # None for a fusion, and for imported scores.
     run: str | None = None
     run_gallery_size: int | None = None
     held_out: bool = False
@@ -91,7 +76,7 @@ def from_run(
     gallery: Row,
     counts: Mapping[str, int],
     size: int | None = None,
-) -> Rule:
+) -> tuple[Rule, Backend]:
     """``counts`` are the windows of each speaker, and ``size`` defaults to the run's gallery."""
     run = facts["run"]
     rule = choice.rule or ("combined" if facts["leave_one_out"] else "strict")
@@ -99,34 +84,43 @@ def from_run(
         raise EvalstoreError(
             f"Run {run} has no rule {rule!r}. Choose with --rule: {', '.join(facts['rules'])}."
         )
-    key = {"run": run, "model": _model(con, run, gallery)}
+    model, name = _model(con, run, gallery), _backend(facts, choice)
+    paired = name in facts["paired_backends"]
+    key = {"run": run, "model": f"{model}+{name}" if paired else model}
     key["seconds"], length_notes = runs.probe_length(facts, gallery, choice.seconds)
     key["n_enroll"], notes = _n_enroll(con, key, counts)
+    backend = fitted.load(con, run, model, key["seconds"], name)
     [row] = fetch(
         con,
-        f"from (select *, 0 as split from open_set_summary) where {_HEADLINE} and rule = $rule",
+        f"from (select *, 0 as split from open_set_summary) where {HEADLINE} and rule = $rule",
         rule=rule,
         **key,
     )
     shared: Row = {
         "rule": rule,
+        "backend": name,
         "margin": row["margin"],
         "target_far": _target(con, facts, key, choice, notes),
         "out_of_date": lineage.notice(con, run),
         **{name: key[name] for name in ("run", "seconds", "n_enroll")},
         **{name: facts[name] for name in ("raw_centroids", "held_out")},
     }
-    doubts = _doubts(con, facts, key["model"], shared["out_of_date"])
+    cautions = doubts(con, facts, [model], shared["out_of_date"])
     if facts["leave_one_out"]:
         size = 1 if choice.verifying else size or row["gallery_size"]
         point, more = sizes.point(con, key, rule, size, shared["target_far"], choice.promised)
-        return SizedRule(
+        sized = SizedRule(
             gallery_size=size,
             enroll_seconds=gallery["seconds"],
-            promised=choice.promised,
-            notes=(*notes, *length_notes, *more, *doubts),
+            notes=(*notes, *length_notes, *more, *cautions),
             **shared,
             **point,
+        )
+        return sized, backend
+    if choice.verifying:
+        notes.append(
+            f"Run {run} has splits, and so only its rule for identifying, which turns more true "
+            "claims away. A leave-one-out or verification run has a threshold for one claim."
         )
     if row["too_few"]:
         notes.append(f"Run {run} has too few speakers to show its target FAR.")
@@ -136,7 +130,7 @@ def from_run(
     found = Rule(
         gallery_size=size,
         run_gallery_size=calibrated,
-        notes=(*notes, *doubts),
+        notes=(*notes, *cautions),
         **shared,
         **{name: row[name] for name in ("threshold", *RATES)},
     )
@@ -147,7 +141,27 @@ def from_run(
             f"{both} Its rule {rule} does not hold at that size. `evalstore evaluate open-set` "
             "makes a run with a threshold for each size."
         )
-    return _for_larger(con, found, key, facts, both) if size > calibrated else found
+    if size > calibrated:
+        point, note = larger.point(con, size, key, facts, both)
+        found = replace(found, notes=(*found.notes, note), **point)
+    return found, backend
+
+
+def _backend(facts: Row, choice: Choice) -> str:
+    """By default that of the verdict."""
+    run, offered = facts["run"], [facts["backend"], *facts["paired_backends"]]
+    if choice.system is not None:
+        raise EvalstoreError(
+            f"--system is for verification runs, and {run} is an open-set run. Choose with "
+            "--model and --backend."
+        )
+    name: str = backends.NAME.parse(choice.backend) if choice.backend else offered[0]
+    if name not in offered:
+        raise EvalstoreError(
+            f"Run {run} has no back end {name}. Evaluate with that --backend, or choose one of: "
+            f"{', '.join(offered)}."
+        )
+    return name
 
 
 def _target(con: Connection, facts: Row, key: Row, choice: Choice, short: list[str]) -> float:
@@ -164,7 +178,7 @@ def _target(con: Connection, facts: Row, key: Row, choice: Choice, short: list[s
     targets = column(
         con,
         "select distinct target_far from (select *, 0 as split from operating_points) "
-        f"where {_HEADLINE} order by all",
+        f"where {HEADLINE} order by all",
         **key,
     )
     if target not in targets:
@@ -177,15 +191,21 @@ def _target(con: Connection, facts: Row, key: Row, choice: Choice, short: list[s
     return target
 
 
-def _doubts(con: Connection, facts: Row, model: str, out_of_date: str | None) -> list[str]:
+def doubts(
+    con: Connection, facts: Row, models: Sequence[str], out_of_date: str | None
+) -> list[str]:
     notes = []
     if facts["synthetic"]:
         notes.append(
             f"Run {facts['run']} is of synthetic voices, and says nothing about real speech."
         )
-    if column(con, "from models where model = $m and kind = 'untrained'", m=model):
-        notes.append(f"{model} is untrained.")
+    untrained = column(con, "select model from models where kind = 'untrained' order by model")
+    notes += [f"{model} is untrained." for model in untrained if model in models]
     return [*notes, out_of_date] if out_of_date else notes
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 def _model(con: Connection, run: str, gallery: Row) -> str:
@@ -212,8 +232,7 @@ def _n_enroll(con: Connection, key: Row, counts: Mapping[str, int]) -> tuple[int
     if reached == measured[-1]:
         return reached, []
     wanted = min(n for n in measured if n > fewest)
-    names = [name for name, count in counts.items() if count < wanted]
-    short = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    short = some([name for name, count in counts.items() if count < wanted])
     if not reached:
         raise EvalstoreError(
             f"Run {run} has no rule for under {wanted} enrolment windows. Enrol more audio of "
@@ -223,51 +242,3 @@ def _n_enroll(con: Connection, key: Row, counts: Mapping[str, int]) -> tuple[int
         f"The rule is that for {reached} enrolment window{'s' * (reached > 1)} per speaker. "
         f"For that of {wanted}, enrol more audio of {short}."
     ]
-
-
-def _for_larger(con: Connection, rule: Rule, key: Row, facts: Row, both: str) -> Rule:
-    """Rule strict with its target divided by the growth.
-
-    However alike the rivals are, k times as many let at most k times as many strangers in.
-    """
-    from evalstore.analytics.statistics import rate_interval
-
-    # An enrolled speaker's impostor score is against the gallery less themselves.
-    rivals = facts["gallery_size"] - 1
-    [(scores, allowed, threshold)] = con.execute(
-        "select len(impostor_scores) as n, impostors_allowed(n, $target), "
-        f"strict_threshold(impostor_scores, $target) from development_scores where {_HEADLINE}",
-        key | {"target": facts["target_far"] * rivals / rule.gallery_size},
-    ).fetchall()
-    if allowed < 0:
-        largest = facts["target_far"] * (scores + 1) * rivals
-        known = math.ceil(facts["gallery_size"] * math.sqrt(rule.gallery_size / largest))
-        raise EvalstoreError(
-            f"{both} Its {scores:,} impostor scores give a threshold for at most "
-            f"{max(math.floor(largest + 1e-9), rivals + 1):,}. Evaluate a corpus with about "
-            f"{math.ceil(1.5 * min(known + 2, rule.gallery_size)):,} speakers, raise --far or "
-            "--probes, or give your own --threshold."
-        )
-    speakers = fetch(
-        con,
-        "select enrolled, count(*) filter (enrolled or score is not null) as probes, "
-        "count(*) filter (score >= $threshold and (correct or not enrolled)) as hits "
-        f"from probe_matches where {_HEADLINE} and part = 'test' "
-        "group by speaker_no, enrolled order by speaker_no",
-        threshold=threshold,
-        **key,
-    )
-    rates: Row = dict.fromkeys(RATES)
-    growth = rule.gallery_size / facts["gallery_size"]
-    for metric, enrolled, scale in (("dir", True, 1), ("far", False, growth)):
-        own = [row for row in speakers if row["enrolled"] == enrolled]
-        hits, probes = [row["hits"] for row in own], [row["probes"] for row in own]
-        if limits := sum(probes) and rate_interval(hits, probes, facts["resamples"], facts["seed"]):
-            low, high = limits
-            rates[metric] = min(1, scale * sum(hits) / sum(probes))
-            rates |= {f"{metric}_low": low, f"{metric}_high": min(1, scale * high)}
-    note = (
-        f"{both} The threshold is raised and the FAR scaled up for that; the DIR is that among "
-        f"{facts['gallery_size']:,}, and will be lower."
-    )
-    return replace(rule, threshold=threshold, notes=(*rule.notes, note), **rates)

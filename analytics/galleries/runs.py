@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
-from evalstore.analytics.galleries import stored
+from evalstore.analytics import backends
+from evalstore.analytics.galleries import stored, systems
+from evalstore.analytics.galleries.choice import Choice
 from evalstore.errors import EvalstoreError
-from evalstore.etl.lengths import describe, shortest_of
+from evalstore.etl.lengths import WHOLE, describe, shortest_of
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.names import require
@@ -15,8 +17,14 @@ _BACKEND = "if(leave_one_out, 'cosine', coalesce(settings ->> 'backend', 'cosine
 
 
 def facts(con: Connection, run: str) -> Row:
-    """The settings of a run that has a rule for cosines."""
+    """The settings of an open-set run that has a rule. Its ``backend`` is that of its verdict."""
     require(con, "run", [run])
+    if systems.is_verification(con, run):
+        raise EvalstoreError(
+            f"Run {run} is a verification run. Its threshold is for one claimed name, and would "
+            "let in many more strangers in a search of a gallery. Use it with `evalstore verify`, "
+            "or make a run for naming speakers with `evalstore evaluate open-set`."
+        )
     found = fetch(
         con,
         f"select *, {_BACKEND} as backend from open_set_settings join runs using (run), ("
@@ -30,16 +38,14 @@ def facts(con: Connection, run: str) -> Row:
         raise EvalstoreError(
             f"Run {run} chose no rule for a gallery. Make one with `evalstore evaluate open-set`."
         )
-    if (backend := found[0]["backend"]) != "cosine":
-        raise EvalstoreError(
-            f"Run {run} chose its rule for {backend} scores, and a gallery gives "
-            "cosines. Name a run that was made without --backend."
-        )
     return found[0]
 
 
-def _offers(con: Connection, model: str | None = None) -> list[Row]:
-    """The models and lengths of current runs with a verdict: leave-one-out, then the newest."""
+def _offers(con: Connection, model: str | None = None, backend: str | None = None) -> list[Row]:
+    """The models and lengths of current runs with a verdict: leave-one-out, then the newest.
+
+    Each has the back end that is asked for, or else that of its verdict, in the store.
+    """
     return fetch(
         con,
         "select distinct run, leave_one_out, runs.created_at, fingerprint, seconds, "
@@ -47,37 +53,59 @@ def _offers(con: Connection, model: str | None = None) -> list[Row]:
         "from runs join open_set_settings using (run) join run_cells using (run) "
         "join run_models using (run) join models using (model) "
         "semi join current_runs using (run) semi join verdicts using (run) "
-        f"where {_BACKEND} = 'cosine' and coalesce(model = $model, true) "
+        f"where (coalesce($backend, {_BACKEND}) = 'cosine' and {_BACKEND} = 'cosine' "
+        f"or (run, coalesce($backend, {_BACKEND})) in (select run, backend from run_backends)) "
+        "and coalesce(model = $model, true) "
         "order by leave_one_out desc, runs.created_at desc, run",
         model=model,
+        backend=backend and backends.NAME.parse(backend),
     )
 
 
 def default(
-    con: Connection, model: str | None, seconds: object, galleries: Iterable[Row] | None = None
-) -> str:
+    con: Connection, choice: Choice, model: str | None, galleries: Iterable[Row] | None = None
+) -> str | None:
     """The first run that fits the options and, if they are given, one of the galleries."""
-    length = None if seconds is None else stored.one_length(seconds)
+    length = None if choice.seconds is None else stored.one_length(choice.seconds)
     held = None if galleries is None else {(g["fingerprint"], g["seconds"]) for g in galleries}
-    for offer in _offers(con, model if held is None else None):
+    for offer in _offers(con, model if held is None else None, choice.backend):
         fits = held is None or (offer["fingerprint"], offer["enrols_at"]) in held
         if fits and length in (None, offer["seconds"]):
             return str(offer["run"])
-    raise EvalstoreError(
-        "No current run has a verdict for this model and these lengths. Make one with `evalstore "
-        "evaluate open-set`, or name a run: `evalstore info` lists them. There is no built-in "
-        "threshold, as every model has its own scale."
+    return None
+
+
+def none_fits(con: Connection, choice: Choice) -> EvalstoreError:
+    if choice.system is not None:
+        return EvalstoreError(systems.NO_RUN)
+    backend = f", back end {choice.backend}" if choice.backend else ""
+    text = (
+        f"No current run has a verdict for this model{backend} and these lengths. Make one with "
+        "`evalstore evaluate open-set`, or name a run: `evalstore info` lists them. There is no "
+        "built-in threshold, as every model has its own scale."
     )
+    if choice.verifying and (others := systems.current_runs(con)):
+        text += f" --run {others[0]} says what that verification run needs."
+    return EvalstoreError(text)
 
 
-def with_gallery(
-    con: Connection, run: str | None, gallery: str | None, model: str | None, seconds: object
-) -> tuple[Row, Row]:
-    """The facts of the run, and the gallery. ``seconds`` is the length of probes."""
-    galleries = stored.fitting(con, gallery, model, None)
-    found = facts(con, default(con, model, seconds, galleries) if run is None else run)
-    enrolled_at = seconds if found["enroll_seconds"] is None else None
-    return found, stored.choose(con, gallery, model, enrolled_at)
+def with_gallery(con: Connection, choice: Choice, model: str | None) -> tuple[Row, Row]:
+    """The facts of the run, and the gallery."""
+    named = None if choice.run is None else facts(con, choice.run)
+    galleries = stored.fitting(con, choice.gallery, model, None)
+    if named is None:
+        if (run := default(con, choice, model, galleries)) is None:
+            raise none_fits(con, choice)
+        named = facts(con, run)
+    enrolled_at = choice.seconds if named["enroll_seconds"] is None else None
+    return named, stored.choose(con, choice.gallery, model, enrolled_at)
+
+
+def enrolling(con: Connection, run: str) -> Row:
+    """As much of a run's facts as says how to enrol. Trials compare whole utterances."""
+    if systems.is_verification(con, run):
+        return {"run": run, "enroll_seconds": WHOLE}
+    return facts(con, run)
 
 
 def require_enrolment(run: Row, gallery: str, length: float) -> None:
@@ -104,13 +132,23 @@ def probe_length(run: Row, gallery: Row, seconds: object) -> tuple[float, list[s
 
 
 def enrolment_length(con: Connection, run: str | None, model: str | None) -> float:
-    """For a new gallery: that of the run, or of all runs with a verdict, or else of the plan."""
+    """For a new gallery: that of the run, or of all runs with a verdict, or else of the plan.
+
+    Where only verification runs have tested the model, it is whole clips.
+    """
     lengths: dict[str, set[float]] = {}
     if run is not None:
-        lengths[run] = set(_enrols_at(facts(con, run)))
+        lengths[run] = set(_enrols_at(enrolling(con, run)))
     for offer in _offers(con, model) if run is None else ():
         lengths.setdefault(offer["run"], set()).add(offer["enrols_at"])
     if not lengths:
+        if column(
+            con,
+            "from verification_results semi join current_runs using (run) "
+            "where model = coalesce($model, model)",
+            model=model,
+        ):
+            return WHOLE
         planned = column(con, "select distinct seconds from plans order by seconds")
         return float(stored.only("--seconds", planned))
     if len({shortest_of(each) for each in lengths.values()}) > 1:

@@ -3,7 +3,7 @@
 from evalstore.analytics.open_set.leave_one_out.ladder import threshold_for
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import Row, fetch
+from evalstore.schema.rows import Row, column, fetch
 
 # Between two stored sizes, a rate is the worse of theirs, and an interval covers both.
 _CAUTIOUS = {"dir": min, "dir_low": min, "dir_high": max, "far": max, "far_high": max}
@@ -14,9 +14,12 @@ def per_cent(rate: float) -> str:
 
 
 def point(
-    con: Connection, cell: Row, rule: str, size: int, target: float, promised: bool
+    con: Connection, cell: Row, rule: str, size: int, target: float, promised: bool | None
 ) -> tuple[Row, list[str]]:
-    """The fields of the rule, and notes on them. ``cell`` has its run, model, length and count."""
+    """The fields of the rule, and notes on them. ``cell`` has its run, model, length and count.
+
+    With ``promised`` None, a verdict that gives the promised threshold is followed where it can be.
+    """
     rows = fetch(
         con,
         "from operating_points where run = $run and model = $model and seconds = $seconds "
@@ -35,6 +38,16 @@ def point(
             "your own --threshold."
         )
     rungs = {max(n for n in plain if n <= size), min(n for n in plain if n >= size)}
+    notes = []
+    if promised is None:
+        sql = "from verdicts where run = $run and seconds = $seconds and promised"
+        promised = bool(column(con, sql, run=run, seconds=cell["seconds"]))
+        if promised and not rungs <= {row["gallery_size"] for row in rows if row["promised"]}:
+            promised = False
+            notes.append(
+                f"The promise in the verdict of run {run} does not extend to a FAR of {far} in "
+                f"this gallery of {size:,}. The threshold meets that target only on average."
+            )
     ladder = {row["gallery_size"]: row for row in rows if row["promised"] == promised}
     if not rungs <= ladder.keys():
         more = max(size - at_hand, *(plain[min(n, at_hand)]["more_speakers"] or 0 for n in rungs))
@@ -46,6 +59,7 @@ def point(
     ends = [ladder[rung] for rung in rungs]
     found: Row = {
         "threshold": threshold_for({rung: ladder[rung]["threshold"] for rung in rungs}, size),
+        "promised": promised,
         "run_gallery_size": at_hand,
         "extrapolated": size > at_hand,
         "supported": all(end["supported"] for end in ends),
@@ -53,7 +67,6 @@ def point(
     for name, worse in _CAUTIOUS.items():
         rates = [end[name] for end in ends]
         found[name] = None if None in rates else worse(rates)
-    notes = []
     if found["extrapolated"]:
         notes.append(
             f"The gallery has {size:,} speakers, and run {run} enrolled {at_hand:,}. The threshold "

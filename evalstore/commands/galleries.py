@@ -19,8 +19,12 @@ _model = click.option("--model", help="The model, where there is a choice.")
 _device = click.option("--device", help="cpu, cuda, cuda:N or mps.")
 _rule = click.option("--rule", help="Which rule. Default: combined, or with splits strict.")
 _far = click.option("--far", metavar="RATE", help="Another of the run's target FARs, such as 0.1%.")
+_backend = click.option("--backend", help="Another of the run's back ends, such as as-norm.")
+_system = click.option("--system", help="A verification run's system. Default: the lowest EER.")
 _promised = click.option(
-    "--promised", is_flag=True, help="The threshold whose upper limit of FAR is within the target."
+    "--promised/--no-promised",
+    default=None,
+    help="The threshold whose upper limit of FAR is within the target. Default: as the verdict.",
 )
 _audio = click.argument("audio", metavar="AUDIO...", nargs=-1, required=True)
 
@@ -30,6 +34,7 @@ def _deciding(command: Command) -> Command:
         [
             click.option("--run", help="Whose rule decides. Default: the newest that fits."),
             _rule,
+            _backend,
             _far,
             _promised,
             click.option("--threshold", type=float, help="Your own cosine, in place of --run."),
@@ -98,12 +103,15 @@ def identify(store: Store, audio: tuple[str, ...], format: str, **options: Any) 
 @click.argument("name")
 @_audio
 @_deciding
+@_system
 @with_store
 def verify(store: Store, name: str, audio: tuple[str, ...], format: str, **options: Any) -> None:
     """Say whether a clip is that person. Either answer is a normal exit.
 
     \b
     evalstore verify alice call.wav
+    evalstore verify alice call.wav --run vox1-o --system ecapa+as-norm
+    evalstore verify alice call.wav --system fusion --gallery ecapa,resnet
     """
     _show(store.verify(name, *audio, **options), format, claimed=True)
 
@@ -111,6 +119,8 @@ def verify(store: Store, name: str, audio: tuple[str, ...], format: str, **optio
 @click.command()
 @click.argument("run", required=False)
 @_rule
+@_backend
+@_system
 @_far
 @_promised
 @_model
@@ -121,15 +131,18 @@ def verify(store: Store, name: str, audio: tuple[str, ...], format: str, **optio
 @click.option("-o", "--output", metavar="FILE", help="Write it to a file.")
 @with_store
 def rule(store: Store, run: str | None, **options: Any) -> None:
-    """Write a run's rule as JSON, with the model's fingerprint and front end.
+    """Write a run's rule as JSON: the model, the back end, the threshold and test vectors.
 
     \b
     evalstore rule --gallery staff -o rule.json
     evalstore rule english --model titanet --seconds 4 --gallery-size 500
+    evalstore rule vox1-o --system ecapa+as-norm+calibrated
     """
+    from evalstore.workflows.galleries import rule_text
+
     found = store.rule(run, **options)
     if options["output"] is None:
-        click.echo(as_json(found, indent=1))
+        click.echo(rule_text(found))
 
 
 def _show(answers: Any, format: str, claimed: bool) -> None:
@@ -157,29 +170,45 @@ def _show(answers: Any, format: str, claimed: bool) -> None:
         "runner-up": "{runner_up}",
         "reason": "{reason}",
     }
+    if "system" in rows[0]:
+        del cells["lead"], cells["runner-up"]
+        if any(row["llr"] is not None for row in rows):
+            cells |= {"llr": "{llr:.2f}"}
+            cells["reason"] = cells.pop("reason")
     lines = [
         [say(cell, row, answer=answer(row["speaker"])) for cell in cells.values()] for row in rows
     ]
-    click.echo(grids.aligned([list(cells), *lines], [name in ("score", "lead") for name in cells]))
-    text = "Your threshold of {threshold:g} with {model}. Its error has not been measured."
-    if "gallery_size" in rows[0]:
-        text = (
-            "Rule {rule} of run {run} with {model}, for a gallery of {gallery_size:n} and a target "
-            "FAR of {target_far:target}: "
-            + (
-                "score + lead"
-                if rows[0]["rule"] == "combined" and rows[0]["gallery_size"] > 1
-                else "the score"
-            )
-            + " must reach {threshold:threshold}. DIR {dir:pct} ({dir_low:pc}–{dir_high:pc}), and "
-            "FAR at most {far_high:pct2}."
-        )
-    elif rows[0]["run"]:
-        text = (
-            "Rule {rule} of run {run} with {model}: threshold {threshold:threshold}, margin "
-            "{margin:threshold}. On its test speakers, DIR {dir:pct} ({dir_low:pc}–{dir_high:pc}) "
-            "and FAR {far:pct2} ({far_low:pc2}–{far_high:pc2})."
-        )
-    click.echo(f"\n{plain(say(text, rows[0]))}")
+    figures = [name in ("score", "lead", "llr") for name in cells]
+    click.echo(grids.aligned([list(cells), *lines], figures))
+    click.echo(f"\n{plain(say(_what_decided(rows[0]), rows[0]))}")
     if rows[0]["out_of_date"]:
         click.echo(plain(rows[0]["out_of_date"]))
+
+
+def _what_decided(row: dict[str, Any]) -> str:
+    if not row["run"]:
+        return "Your threshold of {threshold:g} with {model}. Its error has not been measured."
+    target = "promised" if row.get("promised") else "target"
+    if "system" in row:
+        return (
+            f"System {{system}} of verification run {{run}}, for a {target} FAR of "
+            "{target_far:target}: the score must reach {threshold:threshold}. On the trials that "
+            "set this threshold, FRR {frr:pct2}"
+            + " ({frr_low:pc2}–{frr_high:pc2})" * (row["frr_low"] is not None)
+            + " and FAR {far:pct2}."
+            + " The true FAR is at most {far_high:pct2}." * (row["far_high"] is not None)
+        )
+    text = "Rule {rule} of run {run} with {model}"
+    text += "" if row["backend"] == "cosine" else "+{backend}"
+    if "gallery_size" not in row:
+        return text + (
+            ": threshold {threshold:threshold}, margin {margin:threshold}. On its test speakers, "
+            "DIR {dir:pct} ({dir_low:pc}–{dir_high:pc}) and FAR {far:pct2} "
+            "({far_low:pc2}–{far_high:pc2})."
+        )
+    value = "score + lead" if row["rule"] == "combined" and row["gallery_size"] > 1 else "the score"
+    return text + (
+        f", for a gallery of {{gallery_size:n}} and a {target} FAR of {{target_far:target}}: "
+        f"{value} must reach {{threshold:threshold}}. "
+        "DIR {dir:pct} ({dir_low:pc}–{dir_high:pc}), and FAR at most {far_high:pct2}."
+    )

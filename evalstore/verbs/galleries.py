@@ -62,8 +62,9 @@ class GalleryVerbs(Verbs):
         *audio: Audio,
         run: str | None = None,
         rule: str | None = None,
+        backend: str | None = None,
         far: float | str | None = None,
-        promised: bool = False,
+        promised: bool | None = None,
         threshold: float | None = None,
         margin: float | None = None,
         gallery: str | None = None,
@@ -74,11 +75,12 @@ class GalleryVerbs(Verbs):
         """Who speaks in each clip: a row with ``speaker``, which is null for unknown.
 
         The ``rule`` is that of ``run``, by default the newest current one that fits the gallery, or
-        else your own ``threshold``. ``far`` is another of the run's targets, and ``promised`` takes
-        the threshold whose upper limit is within it. ``seconds`` is the length of probes. The
+        else your own ``threshold``. ``backend`` is another of the run's back ends, and ``far``
+        another of its targets. ``promised`` takes the threshold whose upper limit is within the
+        target, and by default follows the run's verdict. ``seconds`` is the length of probes. The
         model and the centroids stay loaded for later calls, until the store's file changes.
         """
-        from evalstore.analytics.galleries.rules import Choice
+        from evalstore.analytics.galleries.choice import Choice
         from evalstore.workflows.galleries import answer
 
         choice = Choice(
@@ -86,6 +88,7 @@ class GalleryVerbs(Verbs):
             seconds=seconds,
             run=run,
             rule=rule,
+            backend=backend,
             far=far,
             promised=promised,
             threshold=threshold,
@@ -99,8 +102,10 @@ class GalleryVerbs(Verbs):
         *audio: Audio,
         run: str | None = None,
         rule: str | None = None,
+        backend: str | None = None,
+        system: str | None = None,
         far: float | str | None = None,
-        promised: bool = False,
+        promised: bool | None = None,
         threshold: float | None = None,
         margin: float | None = None,
         gallery: str | None = None,
@@ -110,9 +115,13 @@ class GalleryVerbs(Verbs):
     ) -> pa.Table:
         """Whether each clip is that person. As ``identify``, but the score is theirs.
 
-        A leave-one-out run judges that score alone, by its threshold for a gallery of one.
+        A verification run judges that score alone, by the threshold of a ``system``: by default
+        the one with the lowest EER that the gallery can serve. ``llr`` is then the calibrated
+        log-likelihood ratio, if the run has one. A fusion takes a ``gallery`` for each model, as
+        "a,b". With no ``run``, the newest current verification run that fits decides, or else the
+        run of ``identify``: a leave-one-out run by its threshold for a gallery of one.
         """
-        from evalstore.analytics.galleries.rules import Choice
+        from evalstore.analytics.galleries.choice import Choice
         from evalstore.workflows.galleries import answer, person
 
         choice = Choice(
@@ -120,6 +129,8 @@ class GalleryVerbs(Verbs):
             seconds=seconds,
             run=run,
             rule=rule,
+            backend=backend,
+            system=system,
             far=far,
             promised=promised,
             threshold=threshold,
@@ -133,8 +144,10 @@ class GalleryVerbs(Verbs):
         run: str | None = None,
         *,
         rule: str | None = None,
+        backend: str | None = None,
+        system: str | None = None,
         far: float | str | None = None,
-        promised: bool = False,
+        promised: bool | None = None,
         gallery: str | None = None,
         gallery_size: int | None = None,
         model: str | None = None,
@@ -146,22 +159,30 @@ class GalleryVerbs(Verbs):
 
         It is that for a ``gallery`` of the store, or for one of ``gallery_size`` speakers with
         ``enroll`` windows each. Both default to the run's own. ``output`` gets the JSON.
-        Under rule combined, ``threshold`` is ``{"score_plus_lead": number}``.
+        ``threshold`` is a number only where it is for the bare cosine, and otherwise as in
+        ``{"score_plus_lead": number}``. The cohort of S-norm and AS-norm is people's voices.
         """
-        from evalstore.analytics.galleries.rules import Choice
+        from evalstore.analytics.galleries.choice import Choice
         from evalstore.analytics.galleries.service import rule_for_service
         from evalstore.etl.outputs.files import protect_inputs, replacing
-        from evalstore.reports.unrounded import as_json
+        from evalstore.workflows.galleries import rule_text
 
         choice = Choice(
-            gallery=gallery, seconds=seconds, run=run, rule=rule, far=far, promised=promised
+            gallery=gallery,
+            seconds=seconds,
+            run=run,
+            rule=rule,
+            backend=backend,
+            system=system,
+            far=far,
+            promised=promised,
         )
         with self.db.read() as con:
             found = rule_for_service(con, choice, gallery_size, model, enroll)
         if output is not None:
             protect_inputs(self.db, output)
             with replacing(Path(output)) as out:
-                out.write(f"{as_json(found, indent=1)}\n")
+                out.write(f"{rule_text(found)}\n")
         return found
 
     @cached_property

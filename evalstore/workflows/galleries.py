@@ -1,6 +1,7 @@
 """From clips to a gallery's enrolments, and to its answers."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from evalstore.analytics.galleries import agreement, stored
-from evalstore.analytics.galleries.rules import RATES, Choice, SizedRule
+from evalstore.analytics.galleries.choice import Choice
+from evalstore.analytics.galleries.claims import ClaimRule
+from evalstore.analytics.galleries.larger import RATES
+from evalstore.analytics.galleries.matching import Matcher
+from evalstore.analytics.galleries.rules import Rule, SizedRule
 from evalstore.embed import Plugin
 from evalstore.embed.serving import enrolled, vectors
 from evalstore.errors import EvalstoreError
@@ -16,6 +21,7 @@ from evalstore.etl.clips import Audio, clip_name, cut
 from evalstore.etl.decoders import AudioError
 from evalstore.etl.files import AUDIO_SUFFIXES, files_at
 from evalstore.progress import log
+from evalstore.reports.unrounded import as_json
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row
 from evalstore.workflows.loaded import Loaded
@@ -31,12 +37,18 @@ _ANSWER = pa.struct(
     + [(name, pa.float64()) for name in ("start_s", "score", "lead", "runner_up_score")]
     + [(name, pa.float64()) for name in ("threshold", "margin", *RATES)]
     + [(name, pa.string()) for name in ("gallery", "model", "run", "rule", "out_of_date")]
+    + [("backend", pa.string())]
 )
 _SIZED_ANSWER = pa.struct(
     [*_ANSWER, ("gallery_size", pa.int64())]
     + [(name, pa.float64()) for name in ("value", "seconds", "target_far")]
     + [(name, pa.bool_()) for name in ("promised", "extrapolated", "supported")]
 )
+_CLAIM_ANSWER = pa.struct(
+    [*_ANSWER, ("system", pa.string()), ("promised", pa.bool_())]
+    + [(name, pa.float64()) for name in ("llr", "target_far", "frr", "frr_low", "frr_high")]
+)
+_COLUMNS = {Rule: _ANSWER, SizedRule: _SIZED_ANSWER, ClaimRule: _CLAIM_ANSWER}
 
 
 def enroll(
@@ -126,22 +138,43 @@ def answer(
     if not audio:
         raise EvalstoreError("Give at least one audio file.")
     audio = _clips(audio)
-    matcher, loaded = kept.to_match(choice, model, device)
-    seconds, rate = matcher.rule.seconds, loaded.encoder.rate
-    shared = matcher.gallery | vars(matcher.rule)
+    decider, models = kept.to_match(choice, model, device)
+    shared = vars(decider.rule) | {
+        key: ",".join(dict.fromkeys(row[key] for row in decider.galleries))
+        for key in ("gallery", "model")
+    }
     rows = []
     for first in range(0, len(audio), _CLIPS_AT_ONCE):
-        part = enumerate(audio[first : first + _CLIPS_AT_ONCE], first + 1)
-        clips = [cut(each, number, seconds, rate, 1) for number, each in part]
-        raw = vectors(loaded, [clip.windows[0][1] for clip in clips if clip.windows])
-        found = iter(matcher.verify(claimed, raw) if claimed else matcher.identify(raw))
+        part = list(enumerate(audio[first : first + _CLIPS_AT_ONCE], first + 1))
+        cuts = {
+            rate: [cut(each, number, decider.rule.seconds, rate, 1) for number, each in part]
+            for rate in sorted({loaded.encoder.rate for loaded in models.values()})
+        }
+        # The models of a fusion may hear at several rates, and each must find speech.
+        clips = [
+            min(each, key=lambda c: len(c.windows)) for each in zip(*cuts.values(), strict=True)
+        ]
+        usable = [place for place, clip in enumerate(clips) if clip.windows]
+        raw = {
+            name: vectors(loaded, [cuts[loaded.encoder.rate][i].windows[0][1] for i in usable])
+            for name, loaded in models.items()
+        }
+        inputs = [raw[row["gallery"]] for row in decider.galleries]
+        if isinstance(decider, Matcher) and claimed is None:
+            found = iter(decider.identify(*inputs))
+        else:
+            found = iter(decider.verify(str(claimed), *inputs))
         for clip in clips:
             row: Row = {"reason": clip.fault}
             if clip.windows:
                 row = next(found)._asdict() | {"start_s": clip.windows[0][0]}
             rows.append(shared | row | {"clip": clip.name})
-    columns = _SIZED_ANSWER if isinstance(matcher.rule, SizedRule) else _ANSWER
-    return pa.Table.from_struct_array(pa.array(rows, columns))
+    return pa.Table.from_struct_array(pa.array(rows, _COLUMNS[type(decider.rule)]))
+
+
+def rule_text(rule: Row) -> str:
+    """JSON with each vector on one line."""
+    return re.sub(r"\n *(?=[-\d])|(?<=\d)\n *(?=\])", "", as_json(rule, indent=1))
 
 
 def person(text: str) -> str:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from evalstore.analytics.galleries import runs, stored
-from evalstore.analytics.galleries.matching import Matcher, matcher
-from evalstore.analytics.galleries.rules import Choice
+from evalstore.analytics.galleries.choice import Choice
+from evalstore.analytics.galleries.matching import Matcher, Verifier, decider
 from evalstore.embed import Plugin, ledger, serving, trust
 from evalstore.embed.model import Model
 from evalstore.progress import log
@@ -20,7 +20,7 @@ class Loaded:
 
     def __init__(self, db: Database) -> None:
         self.db = db
-        self._matchers: dict[object, tuple[Matcher, Model]] = {}
+        self._matchers: dict[object, tuple[Matcher | Verifier, dict[str, Model]]] = {}
         self._models: dict[object, Model] = {}
 
     def forget_galleries(self) -> None:
@@ -28,7 +28,8 @@ class Loaded:
 
     def to_match(
         self, choice: Choice, model: str | Plugin | None, device: str | None
-    ) -> tuple[Matcher, Model]:
+    ) -> tuple[Matcher | Verifier, dict[str, Model]]:
+        """What decides, and the model of each of its galleries."""
         # A Plugin may hold lists. The kept model keeps it alive, so its id is not used again.
         named = model if model is None or isinstance(model, str) else id(model)
         # Taken before reading, so that a write in between makes the next call read again.
@@ -37,8 +38,8 @@ class Loaded:
             return ready
 
         with self.db.read() as con:
-            found = matcher(con, choice, serving.name_of(model, _specs(con)))
-        ready = found, self._model_of(found.gallery, model, device)
+            found = decider(con, choice, serving.name_of(model, _specs(con)))
+        ready = found, {g["gallery"]: self._model_of(g, model, device) for g in found.galleries}
         for note in found.rule.notes:
             log.warning("%s", note)
         _keep(self._matchers, key, ready)
@@ -65,7 +66,7 @@ class Loaded:
                     seconds = runs.enrolment_length(con, run, named)
                 if run is not None:
                     length = stored.one_length(seconds)
-                    runs.require_enrolment(runs.facts(con, run), name or stored.DEFAULT, length)
+                    runs.require_enrolment(runs.enrolling(con, run), name or stored.DEFAULT, length)
         if row:
             loaded = self._model_of(row, model, device)
             spec = None if loaded.spec.plugin else trust.remember(str(loaded.pinned))

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from evalstore.analytics.galleries.choice import Choice
 from evalstore.analytics.galleries.matching import matcher
-from evalstore.analytics.galleries.rules import Choice
 from evalstore.embed import serving
 from evalstore.embed.encoder import Floats, Plugin
 from evalstore.embed.model import Model
@@ -37,8 +37,8 @@ class Namer:
     def __init__(self, db: Database, choice: Choice) -> None:
         with db.read() as con:
             self._matcher = found = matcher(con, choice)
-        self.gallery = found.gallery
-        written = Counter(map(one_word, found.names))
+        self.gallery, centroids = found.centroids.gallery, found.centroids
+        written = Counter(map(one_word, centroids.names))
         for word in (w for w, n in written.items() if n > 1 or re.fullmatch(r"unknown\d+", w)):
             raise EvalstoreError(
                 f"In RTTM, {word} of gallery {self.gallery['gallery']!r} could not be told from "
@@ -46,11 +46,12 @@ class Namer:
             )
         for note in found.rule.notes:
             log.warning("%s", note)
-        people = repr(found.names).encode() + found.centroids.astype(np.float16).tobytes()
+        people = repr(centroids.names).encode() + centroids.factors.astype(np.float16).tobytes()
         self._settings: Row = {
             "gallery": self.gallery["gallery"],
             "gallery_digest": hashlib.sha256(people).hexdigest(),
             "rule": f"{found.rule.rule} of run {found.rule.run}"
+            + f" with {found.rule.backend}" * (found.rule.backend != "cosine")
             + " (out of date)" * bool(found.rule.out_of_date),
             "rule_threshold": found.rule.threshold,
         }

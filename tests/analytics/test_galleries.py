@@ -14,8 +14,8 @@ from embed_support import rows, speech
 from scipy.signal import lfilter, resample
 
 from evalstore import Store
+from evalstore.analytics.galleries.choice import Choice
 from evalstore.analytics.galleries.matching import matcher
-from evalstore.analytics.galleries.rules import Choice
 from evalstore.embed import Plugin
 from evalstore.errors import EvalstoreError
 from evalstore.etl import voices
@@ -230,9 +230,8 @@ def test_a_rule_is_refused_for_another_model_length_or_back_end(ready):
     ]:
         with pytest.raises(EvalstoreError, match=message):
             ready.identify(path, run="run", gallery=gallery)
-    ready.sql("""update runs set settings = '{"backend": "plda"}'""", write=True)
-    with pytest.raises(EvalstoreError, match="plda scores"):
-        ready.identify(path, run="run", gallery="default")
+    with pytest.raises(EvalstoreError, match="no back end plda.*one of: cosine"):
+        ready.identify(path, run="run", gallery="default", backend="plda")
 
 
 def test_other_weights_under_the_gallerys_name_are_refused(evaluated, store):

@@ -11,8 +11,8 @@ import pytest
 from embed_support import rows
 
 from evalstore import Store
+from evalstore.analytics.galleries.choice import Choice
 from evalstore.analytics.galleries.matching import Matcher, matcher
-from evalstore.analytics.galleries.rules import Choice
 from evalstore.errors import EvalstoreError
 from evalstore.etl import voices
 from evalstore.etl.audio import read_spans
@@ -78,12 +78,13 @@ def decisions(store):
 
 def searches(found):
     """Each speaker as known, then as a stranger: turned around, so the gallery keeps its size."""
-    whole = found.centroids
-    for speaker in found.names:
+    held = found.centroids
+    whole = held.factors
+    for speaker in held.names:
         for known in (True, False):
-            turned = (np.array(found.names) == speaker) & (not known)
-            found.centroids = np.where(turned[:, None], -whole, whole)
-            found._single = found.centroids.astype(np.float32)
+            turned = (np.array(held.names) == speaker) & (not known)
+            held.factors = np.where(turned[:, None], -whole, whole)
+            held._single = held.factors.astype(np.float32)
             yield speaker, known
 
 
@@ -320,7 +321,7 @@ def test_code_for_a_bare_score_cannot_take_a_combined_threshold(simulated):
         accepts(simulated.rule("run"))
 
 
-def test_a_run_with_a_back_end_deploys_its_cosine(store):
+def test_a_run_with_a_back_end_deploys_the_cosine_of_its_verdict_by_default(store):
     generated.add_corpus(store, 12)
     generated.add_corpus(store, [f"t{i}" for i in range(12)], name="cohort")
     windows = generated.planned(store)
@@ -333,3 +334,5 @@ def test_a_run_with_a_back_end_deploys_its_cosine(store):
         "notes": [],
     }
     assert store.rule()["run"] == "paired"
+    store.evaluate_open_set("newer", **options | {"enroll": 2})
+    assert (store.rule()["run"], store.rule(backend="snorm")["run"]) == ("newer", "paired")

@@ -1,13 +1,11 @@
--- A speaker's first window of each clip counts first, then the second. A null $n_enroll takes all.
+-- The arithmetic of the centroids view, on the rows of gallery_enrolments.
 with scaled as (
-    select speaker, place, clip_no, vector::double[] as raw, if($raw, raw, unit_length(raw)) as unit
-    from enrolments
-    where gallery = $gallery
-    qualify coalesce(row_number() over (partition by speaker order by place, clip_no) <= $n_enroll, true)
+    select speaker, position, vector::double[] as raw, if($raw, raw, unit_length(raw)) as unit
+    from chosen
 ),
 
 gathered as (
-    select speaker, list(unit order by place, clip_no) as vectors from scaled group by speaker
+    select speaker, list(unit order by position) as vectors from scaled group by speaker
 ),
 
 summed as (
