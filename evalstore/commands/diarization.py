@@ -39,8 +39,9 @@ _TUNING_OPTIONS = {"model", "uem", "speech", "device"}
     "--gallery", help="Name the speakers of this gallery. Default with --run: the only one."
 )
 @click.option("--rule", help="For names: which rule. Default: combined, or with splits strict.")
+@click.option("--backend", help="For names: another of the run's back ends.")
 @click.option("--far", metavar="RATE", help="For names: another of the run's target FARs.")
-@click.option("--promised", is_flag=True, default=None, help="For names: the promised threshold.")
+@click.option("--promised/--no-promised", default=None, help="For names: the promised threshold.")
 @click.option("--seconds", help="For names: the probes' length, where there is a choice.")
 @click.option("--tune", metavar="NAME", help="Tune the model on this audio and reference RTTM set.")
 @click.option("--uem", metavar="NAME", help="With --tune: the UEM set of regions to score.")

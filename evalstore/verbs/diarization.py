@@ -32,8 +32,9 @@ class DiarizationVerbs(Verbs):
         run: str | None = None,
         gallery: str | None = None,
         rule: str | None = None,
+        backend: str | None = None,
         far: float | str | None = None,
-        promised: bool = False,
+        promised: bool | None = None,
         seconds: float | str | None = None,
         device: str | None = None,
     ) -> Diarized:
@@ -41,10 +42,10 @@ class DiarizationVerbs(Verbs):
 
         ``speech`` and ``speakers_from`` name RTTM sets that give the speech and the count of
         speakers. ``pipeline`` runs pyannote in place of a model's vectors and clustering.
-        With any of ``run``, ``gallery``, ``rule``, ``far``, ``promised`` and ``seconds``, which
-        are those of ``identify``, clusters take the names of enrolled speakers.
+        With any of ``run``, ``gallery``, ``rule``, ``backend``, ``far``, ``promised`` and
+        ``seconds``, which are those of ``identify``, clusters take the names of enrolled speakers.
         """
-        from evalstore.analytics.galleries.rules import Choice
+        from evalstore.analytics.galleries.choice import Choice
         from evalstore.workflows.diarizing import Request
 
         return Request(
@@ -60,7 +61,13 @@ class DiarizationVerbs(Verbs):
             threshold=threshold,
             pause=pause,
             naming=Choice(
-                run=run, gallery=gallery, rule=rule, far=far, promised=promised, seconds=seconds
+                run=run,
+                gallery=gallery,
+                rule=rule,
+                backend=backend,
+                far=far,
+                promised=promised,
+                seconds=seconds,
             ),
             device=device,
         ).carry_out(self.db, audio)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from evalstore.analytics.diarization import tuning
 from evalstore.analytics.diarization.clustering import METHODS
-from evalstore.analytics.galleries.rules import Choice
+from evalstore.analytics.galleries.choice import Choice
 from evalstore.embed.encoder import Plugin
 from evalstore.errors import EvalstoreError
 from evalstore.etl.diarization import annotations
