@@ -11,7 +11,8 @@ from evalstore.errors import EvalstoreError
 if TYPE_CHECKING:
     from evalstore.analytics.backends.base import Backend, Training
 
-NAMES = ("cosine", "plda", "s-norm", "as-norm")
+NORMS = ("s-norm", "as-norm")
+NAMES = ("cosine", "plda", *NORMS)
 TOP_N = 300
 
 

@@ -31,9 +31,10 @@ class RunCell:
     probes: Callable[[], Vectors]  # Made when needed, as a large run has many in float64.
     centroids: Vectors
     enrolled: NDArray[np.bool_]  # By speaker number: who has enrolment windows at this length.
+    normalised: bool = False
 
     def left_out_in_turn(self, speaker_keys: Numbers) -> Cell:
-        return Cell(self.probes(), self.centroids, self.enrolled, speaker_keys)
+        return Cell(self.probes(), self.centroids, self.enrolled, speaker_keys, self.normalised)
 
 
 def describe_run(space: Workspace, inputs: Inputs) -> None:
@@ -78,9 +79,8 @@ def cells(
             unit = as_matrix(own["centroid"], enrolments.shape[1]).astype(np.float64, copy=False)
             gallery = fitted.gallery_factors(unit) if fitted else unit
             key = {"model": system, "seconds": seconds, "n_enroll": n_enroll}
-            yield RunCell(
-                key, probe_rows, scoring, Vectors(gallery, own["speaker_no"].to_numpy()), enrolled
-            )
+            centroids = Vectors(gallery, own["speaker_no"].to_numpy())
+            yield RunCell(key, probe_rows, scoring, centroids, enrolled, backend in backends.NORMS)
 
 
 def too_many_failures(model: str) -> EvalstoreError:

@@ -23,6 +23,7 @@ class Cell:
     gallery: Vectors
     enrolled: Flags
     keys: Numbers
+    normalised: bool = False  # True where scores are normalised against a cohort.
 
     def __post_init__(self) -> None:
         # A zero centroid is no centroid: all of that speaker's enrolments failed.

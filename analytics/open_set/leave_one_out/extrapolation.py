@@ -21,6 +21,8 @@ _BASE = 8
 _FEWEST = 30
 # Leads shrink as a gallery fills, which hides the rise of `combined` until it is large.
 _LEAST_RISE = 0.3
+# With that, AS-norm let in twice the target at 100 times the gallery (benchmarks/calibration).
+_LEAST_NORMALISED_RISE = 0.6
 # The range allows the fall of DIR to slow down or speed up by these factors.
 _SLOWER, _FASTER = 0.5, 1.5
 
@@ -31,7 +33,9 @@ def base_size(gallery_size: int) -> int:
     return min(max([2, *fits]), gallery_size)
 
 
-def larger(ends: Sequence[Resamples], rule: str, size: int, target: float) -> Row:
+def larger(
+    ends: Sequence[Resamples], rule: str, size: int, target: float, *, normalised: bool
+) -> Row:
     """``ends`` holds both rules at the base size, and then both in the whole gallery."""
     base, whole = (each for each in ends if each.searches.rule == rule)
     searches, strangers = whole.searches, whole.searches.strangers
@@ -40,7 +44,9 @@ def larger(ends: Sequence[Resamples], rule: str, size: int, target: float) -> Ro
     reach = math.log(times) / span if span else 0.0
     threshold = strangers.threshold(target)
     if reach and len(strangers):
-        least = _LEAST_RISE * _rise(ends, "strict", target)
+        least = (_LEAST_NORMALISED_RISE if normalised else _LEAST_RISE) * _rise(
+            ends, "strict", target
+        )
         threshold += reach * max(_rise(ends, rule, target), least, 0)
 
     end = whole.dir(target)

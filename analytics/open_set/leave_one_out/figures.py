@@ -68,7 +68,7 @@ class Figures:
             return rows
         ends = self._each(RULES, [base_size(whole), whole], lambda resamples: resamples)
         return rows + [
-            larger(ends, rule, size, target)
+            larger(ends, rule, size, target, normalised=self.cell.normalised)
             for size in wanted
             if size > whole
             for rule in rules
