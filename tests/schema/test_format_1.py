@@ -27,6 +27,7 @@ NEW_COLUMNS = {
     "slice_results": "finding",
 }
 NEW_FIELDS = {"out_of_date", "changed", "test", "options", "can_enroll", "fill_plan"}
+NEW_IN_RULES = {"backend", "calibration", "inputs", "test_vectors", "ties"}
 
 STATES = ("in place", "upgraded")
 COPIES = ("study", "anonymous", "no-vectors")
@@ -38,11 +39,11 @@ def cases(names, *quick):
     return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
 
 
-def without_additions(answer):
+def without_additions(answer, new=NEW_FIELDS):
     if isinstance(answer, dict):
-        return {k: without_additions(v) for k, v in answer.items() if k not in NEW_FIELDS}
+        return {k: without_additions(v, new) for k, v in answer.items() if k not in new}
     if isinstance(answer, list):
-        return [without_additions(value) for value in answer]
+        return [without_additions(value, new) for value in answer]
     return answer.replace("internal.", "") if isinstance(answer, str) else answer
 
 
@@ -152,7 +153,10 @@ def test_a_command_that_reads(read, audio, tmp_path, name):
     if name == "korean":
         assert Counter() < table_figures(given()["reading"][name]) <= table_figures(answer)
     else:
-        assert_as_before(plain(answer, tmp_path, audio, MADE_IN), given()["reading"][name], 1e-5)
+        answer = plain(answer, tmp_path, audio, MADE_IN)
+        if name.startswith(("identify", "verify", "rule")):
+            answer = without_additions(answer, NEW_IN_RULES)
+        assert_as_before(answer, given()["reading"][name], 1e-5)
 
 
 @pytest.mark.parametrize("run", cases(["early", "early-pairs", "early-audit"], "early-pairs"))
