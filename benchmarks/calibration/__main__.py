@@ -5,7 +5,7 @@ python -m benchmarks.calibration [--only open-set] [--share 0.1]
 
 import argparse
 
-from . import diarization, diff, open_set, verification
+from . import deploy, diarization, diff, open_set, verification
 from .table import markdown
 
 KINDS = {
@@ -13,6 +13,7 @@ KINDS = {
     "verification": verification.rows,
     "diarization": diarization.rows,
     "diff": diff.rows,
+    "deploy": deploy.rows,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
