@@ -90,6 +90,7 @@ def from_run(
     key["seconds"], length_notes = runs.probe_length(facts, gallery, choice.seconds)
     key["n_enroll"], notes = _n_enroll(con, key, counts)
     backend = fitted.load(con, run, model, key["seconds"], name)
+    target = _target(con, facts, key, choice, notes)
     [row] = fetch(
         con,
         f"from (select *, 0 as split from open_set_summary) where {HEADLINE} and rule = $rule",
@@ -100,7 +101,7 @@ def from_run(
         "rule": rule,
         "backend": name,
         "margin": row["margin"],
-        "target_far": _target(con, facts, key, choice, notes),
+        "target_far": target,
         "out_of_date": lineage.notice(con, run),
         **{name: key[name] for name in ("run", "seconds", "n_enroll")},
         **{name: facts[name] for name in ("raw_centroids", "held_out")},
@@ -108,7 +109,7 @@ def from_run(
     cautions = doubts(con, facts, [model], shared["out_of_date"])
     if facts["leave_one_out"]:
         size = 1 if choice.verifying else size or row["gallery_size"]
-        point, more = sizes.point(con, key, rule, size, shared["target_far"], choice.promised)
+        point, more = sizes.point(con, key, rule, size, target, choice.promised)
         sized = SizedRule(
             gallery_size=size,
             enroll_seconds=gallery["seconds"],

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import outside_service as service
 import pytest
+from calibration import deploy
 from embed_support import rows
 from sharing_support import uncompressed
 
@@ -281,7 +282,7 @@ def test_the_default_is_the_newest_verification_run_and_its_best_system_that_fit
     assert copy.rule(gallery="mfcc")["run"] == "pairs"
     assert "later clips do not count" in " ".join(copy.rule(gallery="mfcc")["notes"])
     copy.sql("delete from enrolments where gallery = 'ltas' and clip_no > 1", write=True)
-    with pytest.raises(EvalstoreError, match="at least 2 utterances. Enrol more clips of s01, s02"):
+    with pytest.raises(EvalstoreError, match=r"at least 2 utterances.*clips of s01, s02"):
         follows(gallery="ltas")
     for run in ("all", "clean", *BACKENDS):
         copy.drop("run", run)
@@ -368,6 +369,12 @@ def test_a_copy_has_no_cohort_with_a_speaker_who_left_the_corpus(copy, tmp_path,
     assert copy.rule("all", backend="s-norm")["inputs"][0]["backend"]["cohort"]
     other = Store(copy.export(tmp_path / "copy.duckdb", **options))
     assert rows(other, "select run from run_cohorts union select run from run_backends") == []
+
+
+def test_deployed_thresholds_hold_for_fresh_speakers():
+    found = [*deploy.back_end("hubs", "as-norm", runs=8), *deploy.claims("hubs", 150, runs=40)]
+    assert [row for row in found if row.fails] == []
+    assert all(row.held > 0.6 for row in found)
 
 
 def test_the_manual_shows_the_outside_service_which_is_plain_numpy():

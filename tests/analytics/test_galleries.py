@@ -230,7 +230,7 @@ def test_a_rule_is_refused_for_another_model_length_or_back_end(ready):
     ]:
         with pytest.raises(EvalstoreError, match=message):
             ready.identify(path, run="run", gallery=gallery)
-    with pytest.raises(EvalstoreError, match="no back end plda.*one of: cosine"):
+    with pytest.raises(EvalstoreError, match=r"no back end plda.*one of: cosine"):
         ready.identify(path, run="run", gallery="default", backend="plda")
 
 

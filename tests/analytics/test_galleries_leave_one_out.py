@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import generated
 import numpy as np
 import pyarrow as pa
 import pytest
+import report_support
 from embed_support import rows
 
 from evalstore import Store
@@ -212,6 +214,63 @@ def test_a_tie_has_the_runs_value_and_is_nobody(store):
     assert ties == {True, False}
 
 
+@pytest.mark.parametrize("backend", ["cosine", "plda", "as-norm"])
+def test_ties_leave_the_runs_dir_as_deployed_and_its_errors_no_lower(store, backend):
+    generated.add_corpus(store, 13)
+    generated.add_corpus(store, [f"t{i}" for i in range(30)], name="cohort")
+    windows = generated.planned(store)
+    vectors = generated.voices(windows, NOISE, dim=DIM).astype(np.float32)
+    tested, number = windows["corpus"] == "generated", windows["number"]
+    enrols = tested & (windows["role"] == "enroll")
+    vectors[enrols & (number % 6 == 0)] = np.tile(vectors[enrols & (number == 0)], (3, 1))
+    generated.add_model(store, "m", windows, vectors)
+    top_n = 9 if backend == "as-norm" else None
+    store.evaluate_open_set(
+        "run", corpus="generated", far="20%", enroll=4, backend=backend, top_n=top_n
+    )
+    enrol_vectors(store, windows["speaker"][enrols][::4], vectors[enrols])
+    probes = tested & ~enrols
+    found = matching(store, rule="strict", backend=backend)
+    # The probe that set the threshold lies just under it, and rounding may lift it over.
+    found.rule = replace(found.rule, threshold=found.rule.threshold + 1e-5)
+    matches = found.identify(vectors[probes])
+    named = np.array([match.speaker for match in matches])
+    right = named == windows["speaker"][probes]
+    [(identified, misnamed)] = rows(
+        store,
+        "select identified, misidentified from open_set_results where rule = 'strict' "
+        f"and model = '{'m' if backend == 'cosine' else f'm+{backend}'}'",
+    )
+    ties = sum(match.reason == "a tie" for match in matches)
+    assert ties > 0
+    assert (right.sum(), np.count_nonzero(named[~right])) == (identified, misnamed - ties)
+
+
+def test_the_default_threshold_is_the_one_that_the_report_gives(store):
+    generated.fill(store, 60, {"m": 1.2})
+    store.evaluate_open_set("run", enroll=4, far=0.1)
+
+    def told_and_deployed():
+        told = json.loads(store.report("run", format="json"))["verdicts"]["run"]
+        assert store.rule("run")["threshold"] == {"score_plus_lead": told["threshold"]}
+        return told["threshold"], told["ready"], store.rule("run")["promised"]
+
+    average, *flags = told_and_deployed()
+    assert flags == [False, False]
+    report_support.add_costs(store)
+    store.sql("update models set licence = 'MIT'; update corpora set synthetic = false", write=True)
+    promised, *flags = told_and_deployed()
+    assert (promised > average, flags) == (True, [True, True])
+    assert store.rule(promised=False)["threshold"] == {"score_plus_lead": average}
+    enrol_vectors(store, [f"p{i}" for i in range(60)], np.random.default_rng(0).random((240, 32)))
+    assert matching(store).rule.threshold == promised
+    beyond = store.rule(gallery_size=61)
+    assert not beyond["promised"]
+    assert "only on average" in beyond["notes"][0]
+    store.sql("update segments set session = 'other' where speaker = 's0000'", write=True)
+    assert told_and_deployed() == (promised, False, True)
+
+
 @pytest.fixture(scope="module")
 def simulated(tmp_path_factory):
     store = Store(tmp_path_factory.mktemp("simulated") / "store.duckdb")
@@ -336,3 +395,10 @@ def test_a_run_with_a_back_end_deploys_the_cosine_of_its_verdict_by_default(stor
     assert store.rule()["run"] == "paired"
     store.evaluate_open_set("newer", **options | {"enroll": 2})
     assert (store.rule()["run"], store.rule(backend="snorm")["run"]) == ("newer", "paired")
+    for size in (1, 5, 100):
+        sql = (
+            "select threshold from operating_points where model = 'm+s-norm' and rule = 'strict' "
+            f"and target_far = 0.01 and gallery_size = {size}"
+        )
+        rule = store.rule(backend="s-norm", rule="strict", gallery_size=size)
+        assert [(rule["threshold"]["score"],)] == rows(store, sql)
