@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalstore.analytics import backends
 from evalstore.analytics.arrays import Numbers, normalised
+from evalstore.analytics.backends import stored
 from evalstore.analytics.backends.base import Backend
 from evalstore.analytics.open_set.coverage import option
 from evalstore.analytics.open_set.inputs import Inputs
@@ -30,9 +31,10 @@ class RunCell:
     probes: Callable[[], Vectors]  # Made when needed, as a large run has many in float64.
     centroids: Vectors
     enrolled: NDArray[np.bool_]  # By speaker number: who has enrolment windows at this length.
+    normalised: bool = False
 
     def left_out_in_turn(self, speaker_keys: Numbers) -> Cell:
-        return Cell(self.probes(), self.centroids, self.enrolled, speaker_keys)
+        return Cell(self.probes(), self.centroids, self.enrolled, speaker_keys, self.normalised)
 
 
 def describe_run(space: Workspace, inputs: Inputs) -> None:
@@ -66,6 +68,8 @@ def cells(
         here = windows["seconds"].to_numpy() == seconds
         probe_rows, enrol_rows = np.flatnonzero(here & is_probe), np.flatnonzero(here & ~is_probe)
         fitted = _fit(inputs, model, backend, seconds)
+        for table, rows in stored.tables([(model, seconds, fitted)] if fitted else []).items():
+            space.add(table, rows)
         enrolments = _projected(inputs.vectors[model][enrol_rows], fitted)
         scoring = partial(_probes, inputs.vectors[model], speaker_no, probe_rows, fitted)
         enrolled = np.bincount(speaker_no[enrol_rows], minlength=speaker_no.max() + 1) > 0
@@ -73,11 +77,10 @@ def cells(
         for n_enroll in inputs.protocol.enroll or ():
             own = found.filter(found["n_enroll"].to_numpy() == n_enroll)
             unit = as_matrix(own["centroid"], enrolments.shape[1]).astype(np.float64, copy=False)
-            gallery = fitted.sides(unit).as_factors(left=False) if fitted else unit
+            gallery = fitted.gallery_factors(unit) if fitted else unit
             key = {"model": system, "seconds": seconds, "n_enroll": n_enroll}
-            yield RunCell(
-                key, probe_rows, scoring, Vectors(gallery, own["speaker_no"].to_numpy()), enrolled
-            )
+            centroids = Vectors(gallery, own["speaker_no"].to_numpy())
+            yield RunCell(key, probe_rows, scoring, centroids, enrolled, backend in backends.NORMS)
 
 
 def too_many_failures(model: str) -> EvalstoreError:
@@ -123,8 +126,4 @@ def _probes(
     raw: NDArray[np.float32], speaker_no: Numbers, rows: Numbers, backend: Backend | None
 ) -> Vectors:
     unit = normalised(_projected(raw[rows], backend))
-    if backend is None:
-        return Vectors(unit, speaker_no[rows])
-    factors = backend.sides(unit).as_factors(left=True)
-    factors[~unit.any(axis=1)] = 0
-    return Vectors(factors, speaker_no[rows])
+    return Vectors(backend.probe_factors(unit) if backend else unit, speaker_no[rows])

@@ -5,7 +5,7 @@ python -m benchmarks.calibration [--only open-set] [--share 0.1]
 
 import argparse
 
-from . import diarization, diff, gate, given, open_set, verification
+from . import deploy, diarization, diff, gate, given, open_set, verification
 from .table import markdown
 
 KINDS = {
@@ -16,6 +16,7 @@ KINDS = {
     "gate": gate.rows,
     "series": gate.series_rows,
     "given": given.rows,
+    "deploy": deploy.rows,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
