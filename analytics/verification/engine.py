@@ -14,11 +14,11 @@ from evalstore.analytics.settings import Prepared
 from evalstore.analytics.threads import in_threads
 from evalstore.analytics.verification import breakdowns, intervals, primary, resampling, spoofing
 from evalstore.analytics.verification.figures import Scores, counted_scores
-from evalstore.analytics.verification.inputs import Inputs, gather
+from evalstore.analytics.verification.inputs import Inputs
 from evalstore.analytics.verification.listing import Listing
 from evalstore.analytics.verification.resampling import Trials, Weights
 from evalstore.analytics.verification.settings import Cost, Verification
-from evalstore.analytics.verification.systems import System, score_all
+from evalstore.analytics.verification.systems import System, fitted_tables, score_all
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
@@ -36,10 +36,14 @@ class _Measured:
 
 
 def prepare(con: Connection, asked: Verification) -> Prepared:
+    from evalstore.analytics.verification.checkpoints import gather
+
     lineage = Lineage(con)
-    inputs = gather(con, asked, lineage)
+    inputs, curves = gather(con, asked, lineage)
     name = inputs.tested.listing.name
-    return Prepared(inputs.settings, name, lineage, lambda: evaluate(inputs), inputs.notes)
+    return Prepared(
+        inputs.settings, name, lineage, lambda: curves.added_to(evaluate(inputs)), inputs.notes
+    )
 
 
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
@@ -49,11 +53,8 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     if settings.partitions or settings.costs[1:]:
         partition = primary.partitions(listing, settings.partitions, inputs.notes)
     systems, trials = score_all(inputs), listing.by_speaker()
-    speakers = None if trials is None else 1 + int(max(trials.left.max(), trials.right.max()))
-    weights = None
-    if speakers and intervals.enough(speakers):
-        weights = resampling.draw(speakers, settings.resamples, settings.seed)
-    measured = in_threads(lambda each: _measure(each, listing, settings, trials, weights), systems)
+    speakers, weights = trials and trials.speakers, weights_for(trials, settings)
+    measured = in_threads(lambda each: measure(each, listing, settings, trials, weights), systems)
     slices, attacks = breakdowns.groups(listing, inputs.notes)
     parts = []
     for position, (system, found) in enumerate(zip(systems, measured, strict=True), 1):
@@ -87,7 +88,21 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     tables = {name: _table(found) for name, found in rows.items() if found}
     if computed := [_score_rows(each) for each in systems if each.score_set is None]:
         tables["run_scores"] = pa.concat_tables(computed)
-    return tables
+    return tables | fitted_tables(systems)
+
+
+def weights_for(trials: Trials | None, settings: Verification) -> Weights | None:
+    """None where the speakers are unknown, or too few to resample."""
+    if trials is None or not intervals.enough(trials.speakers):
+        return None
+    return resampling.draw(trials.speakers, settings.resamples, settings.seed)
+
+
+def too_many_failures(system: str) -> EvalstoreError:
+    return EvalstoreError(
+        f"{system} failed on too many utterances to be evaluated; embedding_failures has the "
+        "reasons. Leave it out with --system."
+    )
 
 
 def _table(rows: list[Row]) -> pa.Table:
@@ -96,7 +111,7 @@ def _table(rows: list[Row]) -> pa.Table:
     return pa.Table.from_pylist([empty | row for row in rows])
 
 
-def _measure(
+def measure(
     system: System,
     listing: Listing,
     settings: Verification,
@@ -107,10 +122,7 @@ def _measure(
     values, kept = counted_scores(system.scores[people], listing.target[people])
     scores = Scores(values, listing.target[people][kept])
     if not len(scores.nontargets) or np.isinf(scores.targets[-1]):
-        raise EvalstoreError(
-            f"{system.name} failed on too many utterances to be evaluated; embedding_failures has "
-            "the reasons. Leave it out with --system."
-        )
+        raise too_many_failures(system.name)
     counted = trials and trials.where(people).where(kept)
 
     @cache

@@ -32,6 +32,10 @@ class Trials:
     target: NDArray[np.bool_]
 
     @property
+    def speakers(self) -> int:
+        return 1 + int(max(self.left.max(), self.right.max()))
+
+    @property
     def spoof(self) -> NDArray[np.bool_]:
         found: NDArray[np.bool_] = (self.left == self.right) & ~self.target
         return found

@@ -5,7 +5,7 @@ python -m benchmarks.calibration [--only open-set] [--share 0.1]
 
 import argparse
 
-from . import diarization, diff, open_set, spoofs, verification
+from . import deploy, diarization, diff, gate, given, open_set, spoofs, verification
 from .table import markdown
 
 KINDS = {
@@ -14,6 +14,10 @@ KINDS = {
     "spoofs-and-groups": spoofs.rows,
     "diarization": diarization.rows,
     "diff": diff.rows,
+    "gate": gate.rows,
+    "series": gate.series_rows,
+    "given": given.rows,
+    "deploy": deploy.rows,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -239,6 +239,13 @@ def test_a_diff_leaves_spoofs_out_and_uses_each_runs_costs(common):
     assert row["shared_after"] == row["after"] != row["before"]
 
 
+def test_a_gate_leaves_spoofs_out(common):
+    options = {"against": "rival", "margin": "1%", "metric": "eer"}
+    gates = [common.gate("mine", trials=name, **options) for name in ("all", "people")]
+    assert gates[0].outcome == gates[1].outcome == "pass"
+    assert gates[0].checks == gates[1].checks
+
+
 def test_the_explorer_shows_spoofs_apart(common):
     visitor, at = Visitor(common), {"run": "all", "system": "mine"}
     whole = one(common, "verification_results", "system = 'mine'")
