@@ -19,6 +19,7 @@ Fields = dict[str, int]
 
 # These fields are also kept as columns of the trial.
 _KEPT = ("side", "attack", "gender")
+_MOST_TITLES = 20
 
 
 @dataclass(frozen=True)
@@ -157,8 +158,9 @@ class LayoutFinder:
         rest = {name: at for at, name in enumerate(names) if name and at not in fields.values()}
         # Only a file that has no ids is read without them.
         waived = self._chosen.get("enroll") == self._chosen.get("test") == ""
-        could_be = (_share("test", _column(sample, at)) >= 0.5 for at in rest.values())
-        if not _has_ids(fields) and ({"enroll", "test"} & fields.keys() or any(could_be) > waived):
+        may_have_ids = "enroll" in fields or "test" in fields
+        may_have_ids |= any(_share("test", _column(sample, at)) >= 0.5 for at in rest.values())
+        if may_have_ids and not waived and not _has_ids(fields):
             raise self._unclear(
                 f"{problem}, and no two are known as the ids",
                 " If it has none, give --column enroll= --column test=.",
@@ -179,11 +181,11 @@ class LayoutFinder:
         return int(number) - 1
 
     def _refuse_trials_above(self, above: list[Line], layout: Layout) -> None:
-        at = layout.fields.get("label")
+        at = layout.fields.get("label", layout.fields.get("score"))
         if bad := [
             BadRow(Place(self._path, number), *ABOVE_HEADER)
             for number, cells in above
-            if at is not None and len(cells) == len(layout.names) and looks_like("label", cells[at])
+            if at is not None and len(cells) == len(layout.names) and is_value(cells[at])
         ]:
             raise BadRowsError(bad)
 
@@ -221,7 +223,7 @@ def _starts_with_a_trial(rows: list[list[str]]) -> bool:
 def _first_trial(rows: list[Line], width: int) -> int:
     """Lines above it are titles or a header. One that has an id of the trials is a faulty trial."""
     cells = [row for _, row in rows]
-    full = (at for at, row in enumerate(cells) if len(row) == width)
+    full = (at for at, row in enumerate(cells[:_MOST_TITLES]) if len(row) == width)
     first = next((at for at in full if _starts_with_a_trial(cells[at:])), 0)
     used = {cell for row in cells[first:] for cell in row if not is_value(cell)}
     return next((at for at in range(first) if used.intersection(cells[at])), first)

@@ -162,6 +162,16 @@ def test_what_is_unclear_is_refused(tmp_path, listed, kind, pattern, column, mes
         (read_scores if more else read_trials)(path, *more, column=column)
 
 
+def test_no_trial_is_passed_over_as_a_title(tmp_path):
+    narrow = "".join(f"a{n} b{n} 1\n" for n in range(30))
+    wide = "".join(f"c{n} d{n} 0.5 {n % 2}\n" for n in range(90))
+    with pytest.raises(EvalstoreError, match="line 1: has 3 fields"):
+        read_trials(saved(tmp_path, narrow + wide))
+    header = "bio_ref_subject_id,probe_subject_id,probe_key,score\n"
+    with pytest.raises(EvalstoreError, match="line 1: stands above the header"):
+        read_trials(saved(tmp_path, f"x,y,z,0.1\n{header}a,a,1,0.5\na,b,2,0.2\n"))
+
+
 def test_bobs_numbered_subjects_are_speakers_and_no_labels(tmp_path):
     lines = [f"{a} {b} p{b}x{n} 0.{n}\n" for a in (1, 2, 3) for b in (1, 2, 3) for n in range(90)]
     read = read_trials(saved(tmp_path, "".join(lines)))
