@@ -74,7 +74,8 @@ class TrialList:
         """Whether a trial's label contradicts these speakers of the sides. A spoof's never does."""
         number = Coded.of(speakers).codes
         same: NDArray[np.bool_] = number[self.enroll] == number[self.test]
-        return (same & (self.classes == NONTARGET)) | (~same & (self.classes == TARGET))
+        wrong: NDArray[np.bool_] = self.classes == np.where(same, NONTARGET, TARGET)
+        return wrong
 
     def spoken(self) -> list[bool]:
         """Whether each side is somebody's own speech, and not only the test of spoof trials."""
