@@ -20,14 +20,15 @@ from . import diarization, open_set, verification, worlds
 from .open_set import TARGET
 from .table import Row
 
-RUNS = {40: 600, 150: 600, 600: 150}
-SERIES_RUNS = {40: 300, 150: 200, 600: 50}
-RECORDING_RUNS = dict.fromkeys((6, 16, 40, 150), 1000)
+RUNS = {40: 200, 150: 200, 600: 100}
+BREAKDOWN_RUNS = {40: 200, 150: 200, 600: 1000}
+SERIES_RUNS = {40: 100, 150: 100, 600: 20}
+RECORDING_RUNS = dict.fromkeys((6, 16, 40, 150), 500)
 POPULATION = 240_000
 CHECKPOINTS = 20
 # The share of its noise that a candidate has in common with the model in use.
 KINSHIP = {"retrained": 0.5, "fine-tuned": 0.98}
-# The last candidate is the model in use, but fails on so many of the speakers.
+# One candidate is the model in use, but fails on so many of the speakers.
 BROKEN = 0.01
 # A series that rises, stays level for eleven checkpoints, and then gets worse.
 OVERFITTED = [*np.linspace(1.5, 1, 5), *[1] * 10, *np.linspace(1.1, 1.6, 5)]
@@ -63,10 +64,19 @@ def by_dir(world, speakers, rng, true):
         [good.dir_at(TARGET, cluster=c) - poor.dir_at(TARGET, cluster=c) for c in range(3)]
     )
     yield from wrong("a group's `dir`, fine-tuned", loss, gap)
-    probes, centroids = heard[0]
-    broken = figures(probes * (rng.random(speakers) >= BROKEN)[speaker, None], centroids)
-    loss = gate_open_set.loss(broken.estimates(TARGET)["mean_dir"], estimates[1]["mean_dir"])
-    yield from wrong("`mean_dir`, fails on 1% of speakers", loss, BROKEN * good.mean_dir(TARGET))
+
+
+def by_breakdown(world, speakers, rng, true):
+    crowd = worlds.people(world, speakers, rng)
+    speaker = np.arange(speakers).repeat(crowd.probes)
+    [(probes, centroids)] = worlds.recordings(crowd, speaker, rng)
+    works = (rng.random(speakers) >= BROKEN)[speaker, None]
+    new, old = (
+        open_set.figures_of(crowd, speaker, each, centroids).estimates(TARGET)["mean_dir"]
+        for each in (probes * works, probes)
+    )
+    true_loss = BROKEN * true(1).mean_dir(TARGET)
+    yield from wrong("`mean_dir`, fails on 1% of speakers", gate_open_set.loss(new, old), true_loss)
 
 
 def by_eer(world, speakers, rng, true):
@@ -147,6 +157,11 @@ def measure_gate(world, speakers, runs, population=POPULATION):
     ]
 
 
+def measure_breakdown(world, speakers, runs):
+    true = partial(_true_dir, world, speakers, POPULATION)
+    return _tally(world, speakers, runs, 5, lambda rng: by_breakdown(world, speakers, rng, true))
+
+
 def measure_der(world, count, runs):
     return _tally(world, count, runs, 3, partial(by_der, world, count))
 
@@ -164,6 +179,7 @@ def _rows(measure, every_world, sizes, share):
 
 def rows(share=1.0):
     yield from _rows(measure_gate, worlds.WORLDS, RUNS, share)
+    yield from _rows(measure_breakdown, ["unequal probes"], BREAKDOWN_RUNS, share)
     yield from _rows(measure_der, diarization.WORLDS, RECORDING_RUNS, share)
 
 

@@ -66,7 +66,7 @@ def test_a_candidate_that_is_the_margin_worse_seldom_passes():
         *calibration.measure_gate("unequal probes", 150, 40, 30_000),
         *calibration.measure_der("very unequal", 16, 100),
     ]
-    assert len(found) >= 12
+    assert len(found) >= 11
     chances = {row: stats.binom.cdf(round(row.held * row.runs), row.runs, 0.95) for row in found}
     assert [row for row, chance in chances.items() if chance < 0.02] == []
 
