@@ -23,7 +23,8 @@ NEW_COLUMNS = {
     "comparisons": "detectable test",
     "leading_group": "mean_dir recommended",
     "open_set_settings": "leave_one_out enroll_seconds paired_backends",
-    "open_set_summary": "gallery_size mean_dir mean_dir_low mean_dir_high eer_low eer_high",
+    "open_set_summary": "gallery_size mean_dir mean_dir_low mean_dir_high eer_low eer_high "
+    "top_s_eer top_s_eer_low top_s_eer_high top1_eer top1_eer_low top1_eer_high",
     "slice_results": "finding",
 }
 NEW_FIELDS = {"out_of_date", "changed", "test", "options", "can_enroll", "fill_plan"}
