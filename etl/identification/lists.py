@@ -120,7 +120,7 @@ def _probes(rows: Rows, gallery: Mapping[str, list[str]]) -> dict[str, str | Non
 
 def _loosely(label: str) -> str:
     """What a spreadsheet or a typist leaves of a label."""
-    return label.casefold().removesuffix(".0").lstrip("0")
+    return "".join(filter(str.isprintable, label)).casefold().removesuffix(".0").lstrip("0")
 
 
 def _from_ids(

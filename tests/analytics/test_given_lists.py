@@ -15,6 +15,7 @@ from given_support import rows, save, values
 from evalstore import EvalstoreError, Store
 from evalstore.analytics.open_set.given import figures, matching
 from evalstore.etl.voices import write_corpus
+from evalstore.explorer.repeating import Repeater
 
 FIGURES = (
     "select model, rule, round(threshold, 9), dir, far, top1, top_s_eer, top1_eer "
@@ -313,12 +314,21 @@ def test_audio_is_embedded_whole_and_can_be_heard(store, cli, tmp_path):
     sounds = visitor.get(page.links("/probe")[0][0]).sounds()
     assert len(sounds) >= 2
     assert all(visitor.fetch(sound).data.startswith(b"RIFF") for sound in sounds)
-    assert "chose no rule for a gallery" in cli("write", "rule", "--run", "test", ok=False).stderr
+    assert "chose no rule for a gallery" in cli("rule", "test", ok=False).stderr
 
     cli("fix", "relabel", segments[-1]["name"], enrolled[0])
     assert values(store, "from current_runs") == []
     said = cli("evaluate", "open-set", "--trials", "test").stderr
     assert "another speaker than the list for 1 probe" in said
+
+
+def test_the_explorer_makes_a_run_again_without_its_files(own):
+    own.fix_relabel("person004/b/0.wav", "somebody", new=True)
+    repeater = Repeater(own.path)
+    repeater.start(rows(own, "from runs")[0])
+    assert repeater.job.ended.wait(120)
+    assert (repeater.job.fault, repeater.job.made) == (None, "small-2")
+    assert rows(own, FIGURES.format("small-2")) == rows(own, FIGURES.format("small"))
 
 
 def test_a_report_takes_in_a_model_that_came_later(made, store):

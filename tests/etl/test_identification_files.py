@@ -86,6 +86,7 @@ def test_who_the_strangers_are(read, probes, strangers):
         ([], PROBES, "lists nothing"),
         (GALLERY, ["a3", "b2"], "has 1 column. Write `utterance speaker`"),
         (GALLERY, [*PROBES, "a4 Ann"], "line 5: the gallery has no speaker 'Ann', but has 'ann'"),
+        (GALLERY, [*PROBES, "a4 ann\0"], "but has 'ann'"),
         (["a1 007", "b1 bob"], ["a3 7", *PROBES[1:]], "no speaker '7', but has '007'"),
         (GALLERY, [*PROBES, "a1 ann"], r"both list 1 utterance \(a1\)"),
         (GALLERY, PROBES[:2], "Add probes of unknown speakers"),
