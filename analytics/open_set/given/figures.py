@@ -115,4 +115,5 @@ class Figures:
 def _first_few(values: Doubles) -> Doubles:
     """The first values, and then ever fewer."""
     places = np.geomspace(1, max(len(values), 1), _LEVELS).round().astype(int) - 1
-    return values.take(places[places < len(values)])
+    chosen: Doubles = values[places[places < len(values)]]
+    return chosen
