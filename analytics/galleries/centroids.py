@@ -34,6 +34,7 @@ class Centroids:
         with registered(con, "chosen", enrolments):
             rows = con.sql(query("gallery_centroids"), params={"raw": raw}).to_arrow_table()
         self.names: list[str] = rows["speaker"].to_pylist()
+        self.windows: list[int] = rows["n_windows"].to_pylist()
         self._numbers = {name: number for number, name in enumerate(self.names)}
         unit = as_matrix(rows["centroid"], len(enrolments["vector"][0]))
         self.factors = backend.gallery_factors(unit.astype(np.float64, copy=False))

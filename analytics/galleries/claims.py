@@ -29,6 +29,8 @@ class ClaimRule(rules.Rule):
 
     system: str
     trial_list: str
+    # An average of more or fewer clips scores strangers otherwise, so the trials' counts hold.
+    least_enroll: int
     calibration: list[float] | None  # A weight for each input, and then the offset.
     calibrated: bool  # True where the threshold is for the log-likelihood ratio.
     promised: bool
@@ -66,7 +68,11 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
         )
     utterances = np.bincount(trials.side_of)[trials.enroll]
     n_enroll = int(np.median(utterances))
-    notes += _enrolment_notes(con, system, int(utterances.min()), n_enroll)
+    if any(max(stored.window_counts(con, each).values()) > n_enroll for each in system.galleries):
+        notes.append(
+            f"The trials of run {run} enrol from {counted(n_enroll, 'utterance')}, so a person's "
+            "later clips do not count."
+        )
     out_of_date = lineage.notice(con, run)
     synthetic = column(
         con, "from run_inputs join corpora using (corpus) where run = $run and synthetic", run=run
@@ -77,6 +83,7 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
         rule="one-to-one",
         margin=0.0,
         n_enroll=n_enroll,
+        least_enroll=int(utterances.min()),
         gallery_size=1,
         seconds=WHOLE,
         run=run,
@@ -155,16 +162,3 @@ def _point(
         )
     high = limits and limits.high(threshold)
     return {"threshold": threshold, "frr": frr, "far": accepted, "far_high": high}, notes
-
-
-def _enrolment_notes(con: Connection, system: System, fewest: int, usual: int) -> list[str]:
-    """An average of more or fewer clips scores strangers otherwise, so the trials' count holds."""
-    counts = [pair for row in system.galleries for pair in stored.window_counts(con, row).items()]
-    trials = f"The trials of run {system.row['run']} enrol from"
-    if short := list(dict.fromkeys(name for name, count in counts if count < fewest)):
-        raise EvalstoreError(
-            f"{trials} at least {fewest} utterances. Enrol more clips of {rules.some(short)}."
-        )
-    if any(count > usual for _, count in counts):
-        return [f"{trials} {counted(usual, 'utterance')}, so a person's later clips do not count."]
-    return []

@@ -17,7 +17,9 @@ from evalstore.schema.rows import Row
 
 # How far the other speakers lie from the first, in one draw after another.
 _SPREADS = (1, 3, 0.3, 10) * 5
-_HALVINGS = 24
+_HALVINGS = 20
+# Near the threshold, but further than a service that computes in float32 is off by.
+_GAP = 0.002
 
 
 class _Voices:
@@ -73,7 +75,7 @@ def of_vectors(con: Connection, rule: Rule, models: Sequence[Row], used: Sequenc
         centres[model["name"]] = backend.parameters().get("centre", centres[model["name"]])
     for draw in range(len(_SPREADS)):
         voices = [_Voices(model["dim"], centres[model["name"]], rule, draw) for model in models]
-        probes = _probes(voices, _deciding(con, rule, voices, used))
+        probes = _probes(voices, _deciding(con, rule, voices, used), rule.threshold)
         if on_both_sides(probes):
             break
     enrolments = {
@@ -108,16 +110,21 @@ def _deciding(
     return lambda probe: Matcher(rule, centroids[0]).identify(probe[0][None])[0]
 
 
-def _probes(voices: list[_Voices], decide: Callable[[Sequence[Doubles]], Match]) -> list[Row]:
+def _probes(
+    voices: list[_Voices], decide: Callable[[Sequence[Doubles]], Match], threshold: float
+) -> list[Row]:
     """On the way from a's centroid to its opposite: both ends, and each side of the threshold."""
-    inside, outside = 0.0, np.pi
-    for _ in range(_HALVINGS):
-        middle = (inside + outside) / 2
-        if decide([each.away(middle) for each in voices]).reason == BELOW:
-            outside = middle
-        else:
-            inside = middle
-    angles = (0, 0.95 * inside, min(1.05 * outside, np.pi), np.pi)
+
+    def angle_of(value: float) -> float:
+        inside, outside = 0.0, np.pi
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            found = decide([each.away(middle) for each in voices]).value
+            inside, outside = (middle, outside) if (found or 0) >= value else (inside, middle)
+        return inside
+
+    gap = _GAP * max(abs(threshold), 1)
+    angles = (0, angle_of(threshold + gap), angle_of(threshold - gap), np.pi)
     probes = [[each.away(angle) for each in voices] for angle in dict.fromkeys(angles)]
     probes += map(list, zip(*(each.close_calls() for each in voices), strict=True))
     return [{"vectors": [v.tolist() for v in probe]} | _told(decide(probe)) for probe in probes]

@@ -89,6 +89,12 @@ class Verifier:
         columns = []
         for centroids, raw in zip(self.centroids, vectors, strict=True):
             number, probes = centroids.number(name), centroids.probes(raw)
+            if (clips := centroids.windows[number]) < self.rule.least_enroll:
+                raise EvalstoreError(
+                    f"The trials of run {self.rule.run} enrol from at least "
+                    f"{self.rule.least_enroll} utterances, and {name} has {clips} in gallery "
+                    f"{centroids.gallery['gallery']!r}. Enrol more clips of them."
+                )
             columns.append([np.nan if p is None else centroids.score(p, number) for p in probes])
         return [self.decide(name, scores) for scores in np.column_stack(columns)]
 

@@ -205,10 +205,6 @@ def doubts(
     return [*notes, out_of_date] if out_of_date else notes
 
 
-def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-
-
 def _model(con: Connection, run: str, gallery: Row) -> str:
     """The run's name for the gallery's weights, front end and precision."""
     rows = fetch(con, "from run_models join models using (model) where run = $run", run=run)
@@ -233,7 +229,8 @@ def _n_enroll(con: Connection, key: Row, counts: Mapping[str, int]) -> tuple[int
     if reached == measured[-1]:
         return reached, []
     wanted = min(n for n in measured if n > fewest)
-    short = some([name for name, count in counts.items() if count < wanted])
+    names = [name for name, count in counts.items() if count < wanted]
+    short = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
     if not reached:
         raise EvalstoreError(
             f"Run {run} has no rule for under {wanted} enrolment windows. Enrol more audio of "

@@ -177,7 +177,7 @@ def _decision(rule: rules.Rule) -> Row:
         accept = f"llr >= {least}, from each input's score with the claimed speaker's centroid"
     elif rule.gallery_size == 1:
         whose = "claimed speaker's" if claim else "one"
-        accept = f"score >= {least}, where score is the {score} with the {whose} centroid"
+        accept = f"score >= {least}, for the {score} of the probe with the {whose} centroid"
     elif rule.rule == "combined":
         accept = f"score + lead >= {least} and lead > 0, {terms}"
     else:

@@ -108,6 +108,10 @@ def clips(made):
     return audio(made, "session = '2'")
 
 
+def scaled(rule):
+    return isinstance(rule["threshold"], dict)
+
+
 def written(store, tmp_path, run, **options):
     """The file, after the outside service has passed its test vectors."""
     store.rule(run, output=tmp_path / "rule.json", **options)
@@ -119,6 +123,8 @@ def written(store, tmp_path, run, **options):
             by_name = {n: service.scores(rule, e, probe["vectors"]) for n, e in enrolments.items()}
         name, value = service.decide(rule, by_name)
         assert (name, value) == (probe["speaker"], pytest.approx(probe["value"], **CLOSE))
+    least = max(rule["threshold"].values()) if scaled(rule) else rule["threshold"]
+    assert min(abs(probe["value"] - least) for probe in probes) < 0.011 * max(abs(least), 1)
     assert {None, "below the threshold"} <= {probe["reason"] for probe in probes}
     return rule
 
@@ -188,9 +194,7 @@ def test_an_open_set_rule_scores_as_the_run_and_decides_as_the_outside_service(
     assert "a tie" in {probe["reason"] for probe in rule["test_vectors"]["probes"]} or (
         name == "combined"
     )
-    assert isinstance(rule["threshold"], float) == (
-        rule["backend"] == "cosine" != name != "combined"
-    )
+    assert scaled(rule) == (rule["backend"] != "cosine" or name == "combined")
     outside = outside_scores(made, rule, gallery, clips)
     if run != "all" and name != "fixed":
         assert_alike(rule, answers, outside)
@@ -281,9 +285,13 @@ def test_the_default_is_the_newest_verification_run_and_its_best_system_that_fit
     assert copy.rule()["run"] == "all"
     assert copy.rule(gallery="mfcc")["run"] == "pairs"
     assert "later clips do not count" in " ".join(copy.rule(gallery="mfcc")["notes"])
-    copy.sql("delete from enrolments where gallery = 'ltas' and clip_no > 1", write=True)
-    with pytest.raises(EvalstoreError, match=r"at least 2 utterances.*clips of s01, s02"):
+    copy.sql(
+        "delete from enrolments where (gallery, speaker, clip_no > 1) = ('ltas', 's01', true)",
+        write=True,
+    )
+    with pytest.raises(EvalstoreError, match=r"at least 2 utterances.*s01 has 1"):
         follows(gallery="ltas")
+    assert copy.verify("s02", clip, gallery="ltas")["score"][0].is_valid
     for run in ("all", "clean", *BACKENDS):
         copy.drop("run", run)
     assert copy.rule()["run"] == "pairs"

@@ -9,10 +9,10 @@ gathered as (
 ),
 
 summed as (
-    select speaker, vector_sum(vectors) as total from gathered
+    select speaker, len(vectors) as n_windows, vector_sum(vectors) as total from gathered
 )
 
-select speaker, unit_length(total) as centroid
+select speaker, n_windows, unit_length(total) as centroid
 from summed
 where list_dot_product(total, total) > 0
 order by speaker
