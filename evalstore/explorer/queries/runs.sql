@@ -14,7 +14,7 @@ leading_figures as (
     select run, arg_max(model, top1) as best, 'top-1' as metric, max(top1) as figure
     from (
         from open_set_summary
-        semi join trained using (model)
+        where model in (from trained) or (run, model) in (select (run, score_set) from run_inputs where input = 'scores')
         qualify rank() over (partition by run order by seconds desc, n_enroll desc) = 1
     )
     group by run
@@ -40,4 +40,4 @@ from runs
 left join decided as d using (run)
 left join leading_figures as f using (run)
 left join stale using (run)
-order by changes is not null, ready is null, kind = 'audit', created_at desc
+order by changes is not null, ready is null, kind in ('audit', 'gate'), created_at desc
