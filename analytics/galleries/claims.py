@@ -1,6 +1,6 @@
 """The 1:1 rule of a verification run: its threshold, its calibration and what its trials show."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from evalstore.analytics.galleries import rules, stored
 from evalstore.analytics.galleries.choice import Choice
 from evalstore.analytics.galleries.sizes import per_cent
 from evalstore.analytics.galleries.systems import System
+from evalstore.analytics.open_set.leave_one_out.cell import Flags
 from evalstore.analytics.open_set.leave_one_out.thresholds import FarLimits, Strangers
 from evalstore.analytics.verification import calibration, listing
 from evalstore.analytics.verification.figures import Scores
@@ -19,8 +20,6 @@ from evalstore.options import parse_rate
 from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column
-
-_JUDGED = "(from trial_pairs where trial_list = $name and target is not null)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +51,16 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
             f"Run {run} is a verification run, which holds the score of a whole clip against one "
             f"threshold. Leave out {'--rule' if choice.rule else '--seconds'}."
         )
-    trials = _trials(con, row["trial_list"])
+    trials = listing.read(con, row["trial_list"], (), (), [])
+    sql = "select target is not null from trial_pairs where trial_list = ? order by trial_no"
+    judged = con.sql(sql, params=[trials.name]).to_arrow_table()[0].to_numpy()
     target = row["target_far"] if choice.far is None else parse_rate(choice.far, "far")
-    scores = np.column_stack([_scores(con, each) for each in system.inputs])
+    scores = np.column_stack([_scores(con, each) for each in system.inputs])[judged]
     calibrated = row["calibration"] is not None
     values = calibration.apply(np.array(row["calibration"]), scores) if calibrated else scores[:, 0]
-    point, notes = _point(values, trials, run, target, promised=bool(choice.promised))
+    speakers = trials.by_speaker()
+    limits = None if speakers is None else far_limits(values, speakers.where(judged))
+    point, notes = _point(values, trials.target[judged], limits, run, target, bool(choice.promised))
     # Only then is it the very threshold that the run resampled its FRR for.
     as_run = point["threshold"] == row["far_threshold"] and target == row["target_far"]
     low, high = (row["frr_low"], row["frr_high"]) if as_run else (None, None)
@@ -113,33 +116,23 @@ def far_limits(scores: Doubles, trials: Trials) -> FarLimits:
     return FarLimits(strangers, 1 + int(max(trials.left.max(), trials.right.max())))
 
 
-def _trials(con: Connection, name: str) -> listing.Listing:
-    sql = f"select enroll_no, test_no, target from {_JUDGED} order by trial_no"
-    pairs = con.sql(sql, params={"name": name}).to_arrow_table()
-    enroll, test, target = (each.to_numpy() for each in pairs)
-    return replace(listing.read(con, name, (), (), []), enroll=enroll, test=test, target=target)
-
-
 def _scores(con: Connection, row: Row) -> Doubles:
     """Those of a plain system, in the order of the trials. NaN is a side with no vector."""
-    source = "run_scores where run = $run and system = $system"
-    values = {"run": row["run"], "system": row["system"]}
+    source, key = "run_scores where run = ? and system = ?", ["run", "system"]
     if row["score_set"] is not None:
-        source = "imported_scores where trial_list = $name and score_set = $score_set"
-        values = {"score_set": row["score_set"]}
-    sql = f"select score from (from {source}) semi join {_JUDGED} using (trial_no)"
-    found = con.sql(f"{sql} order by trial_no", params=values | {"name": row["trial_list"]})
+        source = "imported_scores where trial_list = ? and score_set = ?"
+        key = ["trial_list", "score_set"]
+    found = con.sql(f"select score from {source} order by trial_no", params=[row[k] for k in key])
     return np.asarray(found.to_arrow_table()["score"].to_numpy(), np.float64)
 
 
 def _point(
-    values: Doubles, trials: listing.Listing, run: str, target: float, *, promised: bool
+    values: Doubles, same: Flags, limits: FarLimits | None, run: str, target: float, promised: bool
 ) -> tuple[Row, list[str]]:
-    """The threshold and its rates, and notes on them."""
-    failed, speakers, far = np.isnan(values), trials.by_speaker(), per_cent(target)
-    kept = trials.target | ~failed
-    scores = Scores(np.where(failed, -np.inf, values)[kept], trials.target[kept])
-    limits = None if speakers is None else far_limits(values, speakers)
+    """The threshold and its rates, and notes on them. ``same`` marks the target trials."""
+    failed, far = np.isnan(values), per_cent(target)
+    kept = same | ~failed
+    scores = Scores(np.where(failed, -np.inf, values)[kept], same[kept])
     unknown = "The trials' speakers are unknown. Ingest the list again with --utt2spk."
     if not promised:
         threshold = scores.far_threshold(target)
