@@ -7,14 +7,14 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
 from evalstore.embed import cluster_worker
 from evalstore.embed.batching import Batcher
 from evalstore.embed.cluster_worker import Order
-from evalstore.embed.decoding import Degraders, StaleAudio, Window
+from evalstore.embed.decoding import Degraders, StaleAudio, Window, in_parts
 from evalstore.embed.feeding import audio_s_for
 from evalstore.embed.hardware import CORES
 from evalstore.errors import EvalstoreError, summary
@@ -65,7 +65,7 @@ class Cluster:
             options["num_gpus"] = 1
         work = self.ray.remote(**options)(cluster_worker.work)
         even_s = sum(w.seconds for w in windows) / (_TASKS_PER_WORKER * self.n_workers)
-        tasks = _tasks(windows, min(_TASK_S[self.resource], even_s))
+        tasks = in_parts(windows, min(_TASK_S[self.resource], even_s))
         flying: list[Any] = []
         faults: dict[str, str] = {}
         shared = self._share(order)
@@ -169,18 +169,3 @@ def _start(ray: Any, address: str) -> None:
 
 def _address(address: bool | str) -> str:
     return address if isinstance(address, str) else os.environ.get("RAY_ADDRESS") or "local"
-
-
-def _tasks(windows: Sequence[Window], enough_s: float) -> Iterator[list[Window]]:
-    """Whole files, because each part of a compressed one would be decoded from its start."""
-    task: list[Window] = []
-    seconds = 0.0
-    for _, of_file in groupby(windows, lambda window: window.path):
-        for window in of_file:
-            task.append(window)
-            seconds += window.seconds
-        if seconds >= enough_s:
-            yield task
-            task, seconds = [], 0.0
-    if task:
-        yield task

@@ -1,6 +1,8 @@
-"""Filling the cost table: once per model and hardware, each model in a fresh process."""
+"""Filling the cost table: once per model and hardware, each model in a fresh process.
 
-import gc
+Checkpoints of one series and one size cost the same, so one is measured for all.
+"""
+
 import json
 import os
 import subprocess
@@ -10,17 +12,19 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalstore.embed import stopwatch
-from evalstore.embed.hardware import cores, others_cpu_s
+from evalstore.embed import series, stopwatch
+from evalstore.embed.hardware import cores, others_cpu_s, release_memory
 from evalstore.embed.ledger import insert_row
 from evalstore.embed.model import Model
 from evalstore.progress import log
-from evalstore.schema import names
+from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
+from evalstore.schema.rows import Row, column, fetch
 
 MODES = ("once", "again", "never")
 # The share of the cores that other programs may use before timings are called into doubt.
 _BUSY = 0.25
+_COSTS = "model_costs where list_contains($models, model) and hardware = $hardware"
 
 
 @dataclass(frozen=True)
@@ -40,24 +44,42 @@ class Subject:
 
 def record(db: Database, subjects: list[Subject], batch_size: int | None, *, again: bool) -> None:
     """Measure and store. Drop the loaded models first, so that their memory is free."""
-    with db.read() as con:
-        known = set(con.execute("select model, hardware from model_costs").fetchall())
-    due = [each for each in subjects if again or (each.name, each.hardware) not in known]
-    if due:
-        _release_memory()
-    for subject in due:
-        log.info("Measuring the cost of %s on %s.", subject.name, subject.hardware)
-        figures = _measure(subject, batch_size)
-        key = {"model": subject.name, "hardware": subject.hardware}
-        with db.write() as con:
-            if figures and subject.name in names.known(con, "model"):
-                con.execute(
-                    "delete from model_costs where model = $model and hardware = $hardware", key
-                )
-                insert_row(con, "model_costs", key | {"device": subject.device} | figures)
+    seen: set[tuple[str, str]] = set()
+    for subject in subjects:
+        if (subject.name, subject.hardware) in seen:
+            continue
+        with db.read() as con:
+            alike = _alike(con, subject.name)
+            known = fetch(con, f"from {_COSTS}", models=alike, hardware=subject.hardware)
+        seen |= {(name, subject.hardware) for name in alike}
+        if again or not known:
+            log.info("Measuring the cost of %s on %s.", subject.name, subject.hardware)
+            if figures := _measure(subject, batch_size):
+                _store(db, subject, {"device": subject.device} | figures)
+        elif len(known) < len(alike):
+            _store(db, subject, known[0])
+
+
+def _alike(con: Connection, model: str) -> list[str]:
+    """The model, unless it has been dropped, and the other checkpoints that cost the same."""
+    size = "(dim, n_parameters, precision)"
+    sql = f"select model from models where {size} is not distinct from "
+    names = column(con, f"{sql} (select {size} from models where model = $model)", model=model)
+    family = series.name_of(model)
+    return series.members(family, names) if family else [name for name in names if name == model]
+
+
+def _store(db: Database, subject: Subject, figures: Row) -> None:
+    with db.write() as con:
+        alike = _alike(con, subject.name)
+        con.execute(f"delete from {_COSTS}", {"models": alike, "hardware": subject.hardware})
+        for name in alike:
+            insert_row(con, "model_costs", figures | {"model": name, "hardware": subject.hardware})
 
 
 def _measure(subject: Subject, batch_size: int | None) -> stopwatch.Figures:
+    if isinstance(subject.source, str):
+        release_memory()
     began, others = time.monotonic(), others_cpu_s()
     if isinstance(subject.source, Model):
         figures = stopwatch.speed(subject.source, batch_size)
@@ -73,12 +95,6 @@ def _measure(subject: Subject, batch_size: int | None) -> stopwatch.Figures:
             subject.name,
         )
     return figures and figures | {"busy": share > _BUSY}
-
-
-def _release_memory() -> None:
-    gc.collect()
-    if torch := sys.modules.get("torch"):
-        torch.cuda.empty_cache()
 
 
 def _in_fresh_process(subject: Subject, batch_size: int | None) -> stopwatch.Figures:

@@ -79,6 +79,21 @@ def require_files(windows: Sequence[Window]) -> None:
         raise StaleAudio(dict.fromkeys(gone, "is missing"))
 
 
+def in_parts(windows: Sequence[Window], enough_s: float) -> Iterator[list[Window]]:
+    """Whole files, because each piece of a compressed one would be decoded from its start."""
+    part: list[Window] = []
+    seconds = 0.0
+    for _, of_file in groupby(windows, lambda window: window.path):
+        for window in of_file:
+            part.append(window)
+            seconds += window.seconds
+        if seconds >= enough_s:
+            yield part
+            part, seconds = [], 0.0
+    if part:
+        yield part
+
+
 def decode(
     windows: Sequence[Window], rates: dict[str, int], degraders: Degraders
 ) -> Iterator[Decoded]:

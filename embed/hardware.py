@@ -1,5 +1,6 @@
 """Naming the machine, so that costs from different hardware are never compared."""
 
+import gc
 import os
 import platform
 import re
@@ -46,6 +47,13 @@ def hardware_name(device: str) -> str:
         names = _output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
         return " or ".join(sorted(set(names.splitlines()))) or "an unnamed CUDA GPU"
     return cpu_name() if device == "cpu" else f"the GPU of {cpu_name()}"
+
+
+def release_memory() -> None:
+    """Give back what the models that were let go still hold."""
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
 
 
 def peak_host_bytes() -> int | None:

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from evalstore.embed.decoding import Degraders, Window, require_files
 from evalstore.embed.feeding import audio_s_for, feed
 from evalstore.embed.model import Model
 from evalstore.embed.spool import PATIENCE_S, Spool
+from evalstore.embed.tape import Tape
 from evalstore.progress import bar, log
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
@@ -58,30 +60,47 @@ class Job:
         self, db: Database, models: Sequence[Model], batch_size: int | None = None
     ) -> None:
         self._spool, self._batch_size = Spool(db), batch_size
-        self._batchers = {model.name: Batcher(model, batch_size) for model in models}
-        self._rows = [(model, ledger.describe(model)) for model in models]
         self._stamp = {"job_id": uuid.uuid4().hex, "started_at": ledger.utc_now()}
+        self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._collapsed: set[str] = set()
+        self.take(models)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._batchers)
+
+    def take(self, models: Sequence[Model]) -> None:
+        """Go on with these models in place of the last."""
+        self._batchers = {model.name: Batcher(model, self._batch_size) for model in models}
+        self._rows = [(model, ledger.describe(model)) for model in models]
         self._windows: list[Window] = []
-        self.tallies = {model.name: Tally() for model in models}
 
     def prepare(self, con: Connection, window_ids: Sequence[int]) -> None:
         """Register the models and find what they lack. An error here should roll all back."""
         for model, row in self._rows:
             ledger.register(con, model, row)
         spooled = self._spool.take_in(con)
-        for name, tally in self.tallies.items():
-            tally.add(Output(), spooled[name, "vectors"], spooled[name, "failures"])
+        for name in {name for name, _ in spooled}:
+            self.tallies[name].add(Output(), spooled[name, "vectors"], spooled[name, "failures"])
         self._windows = ledger.missing_windows(con, list(self._batchers), window_ids)
         require_files(self._windows)
 
-    def run(self, degraders: Degraders | None = None, cluster: Cluster | None = None) -> None:
+    def run(
+        self,
+        degraders: Degraders | None = None,
+        cluster: Cluster | None = None,
+        tape: Tape | None = None,
+    ) -> None:
         """Decode each window once for all models. The store is open only while saving."""
         total = sum(len(window.models) for window in self._windows)
         due = time.monotonic() + SAVE_EVERY_S
-        with bar(total, "Embedding", "window") as progress:
+        before = self._finished()
+        with bar(
+            total, f"Embedding {self.names[-1]}" if tape else "Embedding", "window"
+        ) as progress:
             try:
-                for _ in self._work(degraders or {}, cluster):
-                    progress.update(sum(b.finished for b in self._batchers.values()) - progress.n)
+                for _ in self._work(degraders or {}, cluster, tape):
+                    progress.update(self._finished() - before - progress.n)
                     if (began := time.monotonic()) > due:
                         self._save(wait_s=0)
                         now = time.monotonic()
@@ -90,19 +109,25 @@ class Job:
                 self._save(PATIENCE_S)
         self._spool.finish()
         for name, tally in self.tallies.items():
-            if tally.collapsed:
+            if tally.collapsed and name not in self._collapsed:
+                self._collapsed.add(name)
                 log.warning(
                     "%s gives nearly the same vector for every window, so its figures will mean "
                     "nothing. Check its weights and its front end.",
                     name,
                 )
 
-    def _work(self, degraders: Degraders, cluster: Cluster | None) -> Iterator[None]:
+    def _finished(self) -> int:
+        return sum(batcher.finished for batcher in self._batchers.values())
+
+    def _work(
+        self, degraders: Degraders, cluster: Cluster | None, tape: Tape | None
+    ) -> Iterator[None]:
         if cluster:
             return cluster.feed(self._batchers, self._windows, self._batch_size, degraders)
         for name, batcher in self._batchers.items():
             batcher.expect(audio_s_for(name, self._windows))
-        return feed(self._batchers, self._windows, degraders)
+        return feed(self._batchers, self._windows, degraders, tape)
 
     def _save(self, wait_s: float) -> None:
         ready = {name: each for name, each in self._batchers.items() if each.output}

@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
-from evalstore.embed import trust
+from evalstore.embed import series, trust
 from evalstore.embed.batching import Output
 from evalstore.embed.decoding import Window
 from evalstore.embed.model import Model
+from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError
 from evalstore.schema import vectors
 from evalstore.schema.connections import Connection
@@ -21,6 +22,11 @@ _CLEAN_AND_DEGRADED = """(
     select w.* replace (d.window_id as window_id), condition
     from degraded_windows as d join windows as w on w.window_id = d.clean_id
 )"""
+_LACKING = """
+    from (select distinct window_id from asked)
+    cross join (select unnest($models) as model)
+    anti join embedding_attempts using (model, window_id)
+"""
 # One job can use several runtimes, and on a cluster several kinds of machine.
 _AND = " + "
 _IDENTITY = {"weights_sha256": "weights", "frontend": "front end", "precision": "precision"}
@@ -28,6 +34,12 @@ _IDENTITY = {"weights_sha256": "weights", "frontend": "front end", "precision": 
 
 def stored_specs(con: Connection) -> dict[str, str | None]:
     return dict(con.execute("select model, spec from models order by added_at, model").fetchall())
+
+
+def stored_weights(con: Connection, spec: Spec) -> str | None:
+    """The hash of a model's weights, if the store has it under this very spec."""
+    sql = "select weights_sha256 from models where model = $model and spec = $spec"
+    return next(iter(column(con, sql, model=spec.name, spec=str(spec))), None)
 
 
 def utc_now() -> datetime:
@@ -74,10 +86,26 @@ def describe(model: Model) -> Row:
 def register(con: Connection, model: Model, row: Row) -> None:
     """Add a model, or make sure that it is the one that the store has under its name."""
     known = fetch(con, "select * from models where model = $name", name=model.name)
-    if not known:
+    if known:
+        _update(con, model, row, known[0])
+    else:
         insert_row(con, "models", row | {"added_at": utc_now()})
-        return
-    [old] = known
+    if name := series.name_of(model.name):
+        _share_labels(con, series.members(name, stored_specs(con)), row)
+
+
+def _share_labels(con: Connection, checkpoints: list[str], row: Row) -> None:
+    """A series has one licence and one list of training data: the last that was given."""
+    con.execute(
+        "update models set licence = coalesce($licence, old.licence), "
+        "training_data = coalesce($training_data::varchar[], old.training_data) "
+        "from (select max(licence) as licence, max(training_data) as training_data "
+        "from models where model in $models) as old where model in $models",
+        {"licence": row["licence"], "training_data": row["training_data"], "models": checkpoints},
+    )
+
+
+def _update(con: Connection, model: Model, row: Row, old: Row) -> None:
     if old["fingerprint"] != row["fingerprint"]:
         changed = [word for key, word in _IDENTITY.items() if old[key] != row[key]]
         raise _not_the_same(model, f"it differs in {' and '.join(changed) or 'origin'} from")
@@ -114,13 +142,7 @@ def missing_windows(
     with registered(con, "asked", _ids(window_ids)):
         rows = con.execute(
             f"""
-            with lacking as (
-                select window_id, list(model) as models
-                from (select distinct window_id from asked)
-                cross join (select unnest($models) as model)
-                anti join embedding_attempts using (model, window_id)
-                group by window_id
-            )
+            with lacking as (select window_id, list(model) as models {_LACKING} group by window_id)
             select window_id, recording, path, channel, start_s, seconds, models, condition
             from lacking join {_CLEAN_AND_DEGRADED} using (window_id)
             where path is not null
@@ -129,6 +151,16 @@ def missing_windows(
             {"models": list(models)},
         ).fetchall()
     return [Window(*row) for row in rows]
+
+
+def all_windows(con: Connection, window_ids: Sequence[int]) -> list[Window]:
+    """In the order of :func:`missing_windows`, as no model has an empty name."""
+    return missing_windows(con, [""], window_ids)
+
+
+def lack_any(con: Connection, models: Sequence[str], window_ids: Sequence[int]) -> bool:
+    with registered(con, "asked", _ids(window_ids)):
+        return bool(column(con, f"select 1 {_LACKING} limit 1", models=list(models)))
 
 
 def origin(model: Model, job: Row, output: Output) -> Row:

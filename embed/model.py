@@ -98,15 +98,20 @@ class Model:
 
 
 def load_all(specs: Sequence[Spec], device: str | None = None) -> list[Model]:
-    """Load models, after naming every missing extra: a toolkit can take its time to import."""
+    require_installed(specs)
+    return [verified(spec, open_encoder(spec, device)) for spec in specs]
+
+
+def require_installed(specs: Sequence[Spec]) -> None:
+    """Name every missing extra at once: a toolkit can take its time to import."""
+    firsts = {spec.name.partition("@")[0]: spec for spec in specs}
     missing = [
-        not_installed(f"Model {spec.name!r}", command)
-        for spec in specs
+        not_installed(f"Model {name!r}", command)
+        for name, spec in firsts.items()
         if (command := install_command(spec.toolkit, spec.source))
     ]
     if missing:
         raise EvalstoreError("\n".join(missing))
-    return [verified(spec, open_encoder(spec, device)) for spec in specs]
 
 
 def open_encoder(spec: Spec, device: str | None) -> Encoder:
@@ -122,7 +127,8 @@ def open_encoder(spec: Spec, device: str | None) -> Encoder:
         remedy = f"Check that it is complete and in {spec.toolkit}'s format."
         if is_out_of_memory(error):
             remedy = "Embed fewer models at once, or use another --device."
-        raise spec.error(f"{spec.source} does not load ({summary(error)}). {remedy}") from error
+        what = spec.checkpoint or spec.source
+        raise spec.error(f"{what} does not load ({summary(error)}). {remedy}") from error
     return encoder
 
 

@@ -10,11 +10,17 @@ from evalstore.packages import Needs
 
 @dataclass(frozen=True)
 class Toolkit:
-    """A checkpoint format."""
+    """A checkpoint format.
+
+    ``checkpoints`` are the names that they have in a training's folder. Where a checkpoint is
+    itself a folder, ``folder_holds`` says how to tell one.
+    """
 
     adapter: str
     needs: Needs
     options: tuple[str, ...] = ()
+    checkpoints: tuple[str, ...] = ()
+    folder_holds: tuple[str, ...] = ()
 
     @property
     def has_precisions(self) -> bool:
@@ -46,19 +52,30 @@ TOOLKITS = {
         "onnx",
         Needs(_KALDI | {"onnxruntime": "onnxruntime", "onnx": "onnx"}),
         (*_HUB_FILE, "window", "scale", "mels", "cmn", "rate", "output"),
+        ("*.onnx",),
     ),
-    "resemblyzer": Toolkit("ge2e", Needs(_TORCH | _KALDI, "ge2e"), _HUB_FILE),
-    "nemo": Toolkit("nemo", Needs(_TORCH | {"nemo": "nemo-toolkit"}, "nemo"), _HUB_FILE),
+    "resemblyzer": Toolkit("ge2e", Needs(_TORCH | _KALDI, "ge2e"), _HUB_FILE, ("*.pt",)),
+    "nemo": Toolkit(
+        "nemo", Needs(_TORCH | {"nemo": "nemo-toolkit"}, "nemo"), _HUB_FILE, ("*.nemo",)
+    ),
     "speechbrain": Toolkit(
         "speechbrain",
         Needs(_TORCHAUDIO | {"speechbrain": "speechbrain"}, "speechbrain"),
-        ("revision",),
+        ("revision", "hparams"),
+        ("CKPT*",),
+        ("hyperparams.yaml", "*.ckpt"),
     ),
-    "redimnet": Toolkit("redimnet", _REDIMNET, (*_HUB_FILE, "code")),
-    "redimnet2": Toolkit("redimnet", _REDIMNET, (*_HUB_FILE, "code")),
-    "transformers": Toolkit("transformers", _TRANSFORMERS, ("revision", "layer", "pooling")),
-    "w2v-bert-sv": Toolkit("w2v_bert_sv", _TRANSFORMERS, (*_HUB_FILE, "encoder")),
-    "python": Toolkit("plugin", Needs({})),
+    "redimnet": Toolkit("redimnet", _REDIMNET, (*_HUB_FILE, "code"), ("*.pt",)),
+    "redimnet2": Toolkit("redimnet", _REDIMNET, (*_HUB_FILE, "code"), ("*.pt",)),
+    "transformers": Toolkit(
+        "transformers",
+        _TRANSFORMERS,
+        ("revision", "layer", "pooling"),
+        ("checkpoint-*",),
+        ("config.json",),
+    ),
+    "w2v-bert-sv": Toolkit("w2v_bert_sv", _TRANSFORMERS, (*_HUB_FILE, "encoder"), ("*.pth",)),
+    "python": Toolkit("plugin", Needs({}), ("checkpoint",), ("*.ckpt", "*.pt", "*.pth")),
 }
 
 _VOXCELEB = ("VoxCeleb1", "VoxCeleb2")

@@ -8,7 +8,7 @@ import numpy as np
 from evalstore.embed.batching import Batcher
 from evalstore.embed.encoder import Floats, Plugin
 from evalstore.embed.model import Model, load_all
-from evalstore.embed.spec import resolve
+from evalstore.embed.resolving import resolve
 from evalstore.errors import EvalstoreError
 from evalstore.etl.clips import Audio, cut
 from evalstore.schema.rows import Row

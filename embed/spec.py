@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from os.path import exists, expanduser  # Unlike pathlib's, these never raise on what users type.
 from pathlib import Path
 
-from evalstore.embed import trust
+from evalstore.embed import steps
 from evalstore.embed.encoder import RATES, Plugin
 from evalstore.embed.registry import PUBLISHED, TOOLKITS, Published, plugins
 from evalstore.errors import EvalstoreError
@@ -16,13 +16,13 @@ from evalstore.errors import EvalstoreError
 PRECISIONS = ("fp32", "bf16", "fp16")
 
 _FORM = "NAME=TOOLKIT:SOURCE[,option=value...]"
-_NAME = re.compile(r"\w[\w.+-]*(@\d+)?")
+_NAME = re.compile(r"\w[\w.+-]*(@[0-9]{1,18})?")
 _HEAD = re.compile(r"(?:(?P<name>[^=:]*)=)?(?P<what>[^:]*)(?::(?P<source>.*))?", re.DOTALL)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _OWN_OPTIONS = ("precision", "kind", "licence", "training_data")
 # These say where a published model's parts lie, so the model stays what its name promises.
 _PUBLISHED_OPTIONS = ("revision", "code", "encoder")
-_PATH_OPTIONS = ("code", "encoder")
+_PATH_OPTIONS = ("code", "encoder", "hparams", "checkpoint")
 _BY_SUFFIX = {".onnx": "onnx", ".nemo": "nemo"}
 _CHOICES = {
     "precision": PRECISIONS,
@@ -37,7 +37,10 @@ _COUNTS = {"mels": range(3, 1001), "rate": RATES, "layer": range(1001)}
 
 @dataclass(frozen=True)
 class Spec:
-    """A request for a model. Local sources are absolute paths; any other names a remote."""
+    """A request for a model. Local sources are absolute paths; any other names a remote.
+
+    ``pattern`` matches all checkpoints of its series. It is stored in place of this one's path.
+    """
 
     name: str
     toolkit: str
@@ -45,6 +48,7 @@ class Spec:
     options: Mapping[str, str] = field(default_factory=dict)
     published_name: str | None = None
     plugin: Plugin | None = None
+    pattern: str | None = None
 
     @property
     def published(self) -> Published | None:
@@ -58,6 +62,16 @@ class Spec:
     def on_hub(self) -> bool:
         return self.toolkit != "python" and bool(_HUB_ID.fullmatch(self.source))
 
+    @property
+    def checkpoint(self) -> str:
+        """Where the weights lie. A plug-in's source is its code."""
+        return self.option("checkpoint") if self.toolkit == "python" else self.source
+
+    def at(self, checkpoint: str) -> "Spec":
+        if self.toolkit == "python":
+            return self.with_options(checkpoint=checkpoint)
+        return replace(self, source=checkpoint)
+
     def option(self, key: str, default: str = "") -> str:
         preset = self.published.options if self.published else {}
         return self.options.get(key) or preset.get(key, default)
@@ -69,42 +83,11 @@ class Spec:
         return EvalstoreError(f"Model {self.name!r}: {message}")
 
     def __str__(self) -> str:
+        if self.pattern:
+            return str(replace(self.at(self.pattern), pattern=None))
         what = self.published_name or f"{self.toolkit}:{self.source}"
         head = what if what == self.name else f"{self.name}={what}"
         return ",".join([head, *(f"{key}={value}" for key, value in self.options.items())])
-
-
-def resolve(
-    requests: Sequence[str | Plugin], stored: Mapping[str, str | None], precision: str | None = None
-) -> list[Spec]:
-    """Read what the user asked for. ``stored`` maps the store's models to their specs."""
-    if not requests:
-        raise EvalstoreError("Name at least one model. `evalstore models` lists them.")
-    specs: dict[str, Spec] = {}
-    for request in requests:
-        if isinstance(request, Plugin):
-            spec = _from_object(request)
-        elif not isinstance(request, str):
-            raise EvalstoreError(
-                f"{request!r} is no model. Pass each as a string or an evalstore.embed.Plugin."
-            )
-        elif remembered := stored.get(request):
-            spec = _from_store(request, remembered)
-        elif request in stored and request not in PUBLISHED:
-            raise EvalstoreError(
-                f"The store has vectors of {request!r} but does not know how to make more. "
-                "Pass the same Plugin object again, or import further vectors."
-            )
-        else:
-            spec = parse(request, known=list(stored))
-            trust.remember(str(spec))
-        by_name = isinstance(request, str) and request in stored
-        if precision and (by_name or "precision" not in spec.options):
-            spec = spec.with_options(precision=precision)
-        _check_options(spec)
-        if specs.setdefault(spec.name, spec) != spec:
-            raise spec.error("the name is given to two models. Give each a name of its own.")
-    return list(specs.values())
 
 
 def parse(text: str, known: Sequence[str] = ()) -> Spec:
@@ -128,19 +111,25 @@ def parse(text: str, known: Sequence[str] = ()) -> Spec:
         spec = Spec(what if name is None else name, "python", offered[what], options)
     else:
         raise _unknown(what, [*PUBLISHED, *offered, *known])
-    _check_name(spec)
+    check_name(spec)
     return spec
 
 
 def _split(text: str) -> tuple[str, list[str]]:
     """The head and the options. A path that exists may look like them: sweep/lr=0.1,bs=32."""
     parts = re.split(r",(?=\w+=)", text)
-    for count in range(len(parts), 1, -1):
-        head = ",".join(parts[:count])
-        path = re.sub(r"(?<=\.py):\w+$", "", head.partition(":")[2])
-        if exists(expanduser(path)):
-            return head, parts[count:]
-    return parts[0], parts[1:]
+    joined: list[str] = []
+    while parts:
+        heads = (",".join(parts[:count]) for count in range(len(parts), 1, -1))
+        mark = "=" if joined else ":"
+        joined.append(next((h for h in heads if _is_there(h.partition(mark)[2])), parts[0]))
+        parts = parts[len(re.split(r",(?=\w+=)", joined[-1])) :]
+    return joined[0], joined[1:]
+
+
+def _is_there(source: str) -> bool:
+    path = expanduser(re.sub(r"(?<=\.py):\w+$", "", source))
+    return exists(path) or bool(steps.matches(path))
 
 
 def _own(text: str, name: str | None, what: str, source: str, options: dict[str, str]) -> Spec:
@@ -156,30 +145,6 @@ def _own(text: str, name: str | None, what: str, source: str, options: dict[str,
         raise EvalstoreError(f"Model {text!r} needs {lacks}. Write {_FORM}.")
     locate: Callable[[str], str] = _locate_function if toolkit == "python" else _locate
     return Spec(name, toolkit, locate(source), options)
-
-
-def _from_store(name: str, remembered: str) -> Spec:
-    """A store may come from anybody, so it alone never chooses what code is run."""
-    if trust.is_own(remembered):
-        return replace(parse(remembered), name=name)
-    head, *options = remembered.split(",")
-    published = name if name in PUBLISHED else head.removeprefix(f"{name}=")
-    if published not in PUBLISHED:
-        raise EvalstoreError(
-            f"The store would load model {name!r} as {remembered!r}, which you have not loaded on "
-            "this machine. A model can run code. If you trust it, give that in place of the name."
-        )
-    # Without the stored revision and code; the fingerprint shows whether it is the same model.
-    precision = [option for option in options if option.removeprefix("precision=") in PRECISIONS]
-    return replace(parse(",".join([published, *precision])), name=name)
-
-
-def _from_object(plugin: Plugin) -> Spec:
-    if plugin.name is None:
-        raise EvalstoreError("A Plugin passed to embed needs a name: Plugin(name='mine', ...).")
-    spec = Spec(plugin.name, "python", "a Python object", plugin=plugin)
-    _check_name(spec)
-    return spec
 
 
 def _locate(source: str) -> str:
@@ -209,16 +174,22 @@ def _unknown(what: str, known: Sequence[str]) -> EvalstoreError:
     )
 
 
-def _check_name(spec: Spec) -> None:
+def check_name(spec: Spec) -> None:
     if not _NAME.fullmatch(spec.name):
-        raise spec.error("a name is made of letters, digits and . _ + -. Choose another.")
-    if spec.name.lower() in PUBLISHED and spec.name.lower() != spec.published_name:
+        raise spec.error(
+            "a name is made of letters, digits and . _ + -, and a checkpoint's ends in @ and a "
+            "whole number. Choose another."
+        )
+    if (
+        spec.name.lower().partition("@")[0] in PUBLISHED
+        and spec.name.lower() != spec.published_name
+    ):
         raise spec.error(
             f"that name is kept for the published model. Choose another, such as my-{spec.name}."
         )
 
 
-def _check_options(spec: Spec) -> None:
+def check_options(spec: Spec) -> None:
     toolkit = TOOLKITS[spec.toolkit]
     allowed = [*toolkit.options, *_OWN_OPTIONS]
     if spec.published:

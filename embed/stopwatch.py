@@ -12,6 +12,7 @@ import numpy as np
 from evalstore.embed.batching import Batcher
 from evalstore.embed.hardware import peak_host_bytes
 from evalstore.embed.model import Model, check_signals, open_encoder, verified
+from evalstore.embed.series import expand
 from evalstore.embed.spec import parse
 from evalstore.errors import EvalstoreError
 
@@ -76,7 +77,7 @@ def _time(work: Callable[[], object]) -> float:
 
 
 def _main(text: str, device: str, batch_size: str, launched: str, result: str) -> None:
-    spec = parse(text)
+    [spec] = expand(parse(text))
     encoder = open_encoder(spec, device)
     encoder.embed(check_signals(1, WINDOW_S, encoder.rate))
     cold_start_s = time.time() - float(launched)

@@ -16,7 +16,7 @@ from scipy.signal import lfilter
 from evalstore import Store
 from evalstore.embed import Plugin
 from evalstore.embed.model import load_all
-from evalstore.embed.spec import resolve
+from evalstore.embed.resolving import resolve
 from evalstore.etl.audio import read_spans
 
 SPEAKERS, PER_SPEAKER = 4, 6

@@ -3,6 +3,7 @@
 import os
 import runpy
 from importlib import import_module
+from inspect import signature
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,11 @@ def load(spec: Spec, device: str | None) -> Encoder:
         raise spec.error(f"it runs on {used}, not {device}. Leave out --device, or move the model.")
     if not isinstance(plugin.rate, Integral) or plugin.rate not in RATES:
         raise spec.error(f"its rate is {plugin.rate!r}. Give a whole number of hertz, like 16000.")
-    files = [Path(file) for file in _listed(plugin.weights)]
+    files = list(
+        dict.fromkeys(
+            [*_checkpoint_files(spec), *(Path(file).absolute() for file in _listed(plugin.weights))]
+        )
+    )
     for file in files:
         if not file.is_file():
             raise spec.error(f"{file} is no file. List each file of its weights in Plugin.weights.")
@@ -41,9 +46,24 @@ def load(spec: Spec, device: str | None) -> Encoder:
     )
 
 
+def _checkpoint_files(spec: Spec) -> list[Path]:
+    if not spec.checkpoint:
+        return []
+    path = Path(spec.checkpoint)
+    return sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+
+
 def _listed(given: Any) -> list[Any]:
     """One name is a list of one, not of its letters."""
     return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def _takes(function: Any, arguments: tuple[object, ...]) -> bool:
+    try:
+        signature(function).bind(*arguments)
+    except TypeError:
+        return False
+    return True
 
 
 def _import(spec: Spec, device: str | None) -> Plugin:
@@ -53,7 +73,12 @@ def _import(spec: Spec, device: str | None) -> Plugin:
     names = runpy.run_path(module) if module.endswith(".py") else vars(import_module(module))
     if name not in names:
         raise spec.error(f"{module} defines no {name!r}. Name the function that makes the Plugin.")
-    plugin = names[name](device) if callable(names[name]) else names[name]
+    if spec.checkpoint and not Path(spec.checkpoint).exists():
+        raise spec.error(f"{spec.checkpoint} does not exist. Say where it is with ,checkpoint=.")
+    arguments = (device, spec.checkpoint) if spec.checkpoint else (device,)
+    if spec.checkpoint and not _takes(names[name], arguments):
+        raise spec.error(f"{name} takes no checkpoint. Define it as {name}(device, checkpoint).")
+    plugin = names[name](*arguments) if callable(names[name]) else names[name]
     if not isinstance(plugin, Plugin):
         raise spec.error(
             f"{spec.source} gives a {type(plugin).__name__}. Return an evalstore.embed.Plugin."

@@ -17,7 +17,7 @@ from evalstore.embed.adapters.exporting import Stages, Step, attentive_pooling, 
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.adapters.torch_weights import load_strictly, read_checkpoint
 from evalstore.embed.encoder import RATE, Encoder, Floats
-from evalstore.embed.sources import find_folder
+from evalstore.embed.sources import Found, find_folder
 from evalstore.embed.spec import Spec
 
 _SETTINGS = "hyperparams.yaml"
@@ -27,8 +27,8 @@ _LIBRARIES = ("speechbrain.", "torch.nn.")
 
 def load(spec: Spec, device: str | None) -> Encoder:
     placement = Placement.choose(spec, device)
-    found = find_folder(spec, [[_SETTINGS, "*.ckpt"]])
-    text = (found.path / _SETTINGS).read_text("utf-8")
+    found, recipe = _find(spec)
+    text = recipe.read_text("utf-8")
     if spec.on_hub and not spec.published:
         refuse_foreign_code(spec, text)
     # A fine-tuned copy usually still names the hub's folder here, and so the published weights.
@@ -36,7 +36,7 @@ def load(spec: Spec, device: str | None) -> Encoder:
     settings = load_hyperpyyaml(text, here, overrides_must_match=False)
     if absent := [name for name in _MODULES if name not in settings.get("modules", {})]:
         raise spec.error(
-            f"{_SETTINGS} lists no {absent[0]} under modules. Use an inference file like that of "
+            f"{recipe} lists no {absent[0]} under modules. Use an inference file like that of "
             "speechbrain/spkrec-ecapa-voxceleb, not the training recipe's."
         )
     modules = torch.nn.ModuleDict({name: settings["modules"][name] for name in _MODULES})
@@ -58,11 +58,28 @@ def load(spec: Spec, device: str | None) -> Encoder:
         modules,
         forward,
         frontend={"features": _SETTINGS},
-        files=[found.path / _SETTINGS, *files],
+        files=[recipe, *files],
         revision=found.revision,
         rate=int(getattr(stft, "sample_rate", settings.get("sample_rate", RATE))),
         stages=Stages(features, 1, lambda: _unmasked(modules["embedding_model"])),
     )
+
+
+def _find(spec: Spec) -> tuple[Found, Path]:
+    """The folder of weights and the settings, which a trainer's CKPT folder does not hold."""
+    source = Path(spec.source)
+    if not spec.option("hparams") and not (source / "CKPT.yaml").is_file():
+        found = find_folder(spec, [[_SETTINGS, "*.ckpt"]])
+        return found, found.path / _SETTINGS
+    places = [source / _SETTINGS, source.parent / _SETTINGS]
+    if spec.option("hparams"):
+        places = [Path(spec.option("hparams"))]
+    if not (recipe := next(filter(Path.is_file, places), None)):
+        raise spec.error(
+            f"{places[-1]} does not exist. Name the inference settings that fit these weights "
+            "with ,hparams=FILE."
+        )
+    return find_folder(spec, [["*.ckpt"]]), recipe
 
 
 def _unmasked(network: torch.nn.Module) -> tuple[torch.nn.Module, Step]:

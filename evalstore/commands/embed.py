@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from evalstore.commands.shared import list_option, with_store
+from evalstore.errors import counted
 from evalstore.etl.outputs.escaping import plain
+from evalstore.schema.rows import Row
 from evalstore.store import Store
 
 
@@ -53,7 +55,8 @@ def embed(store: Store, models: tuple[str, ...], **options: Any) -> None:
 
     A MODEL is a name from `evalstore models`, or your own checkpoint or hub id as
     NAME=TOOLKIT:SOURCE[,option=value...]. Later its NAME is enough. Stop it at any time: the same
-    command carries on.
+    command carries on. A folder or pattern of checkpoints is a series, with a model NAME@STEP for
+    each.
 
     \b
     evalstore embed titanet ecapa mfcc
@@ -61,6 +64,7 @@ def embed(store: Store, models: tuple[str, ...], **options: Any) -> None:
     evalstore embed ge2e --seconds 2,4 --device cuda:1
     evalstore embed ecapa --condition noise:10 --condition telephone
     evalstore embed ecapa tuned=speechbrain:exp/save
+    evalstore embed exp=onnx:'ckpts/model_*.onnx'
     evalstore embed campp=onnx:campplus.onnx,window=povey,scale=float
     evalstore embed w2v=transformers:facebook/wav2vec2-base-960h,layer=3
 
@@ -68,14 +72,29 @@ def embed(store: Store, models: tuple[str, ...], **options: Any) -> None:
     Toolkits: nemo, speechbrain, onnx, redimnet, redimnet2, transformers,
     w2v-bert-sv, resemblyzer, python.
     """
+    from evalstore.embed import series
+
+    lines: dict[str, list[Row]] = {}
     for row in store.embed(*models, **options).to_pylist():
-        before = row["windows"] - row["embedded"] - row["failed"]
-        parts = [f"{row['embedded']:,} windows embedded on {row['device']}"]
-        if before:
-            parts.append(f"{before:,} already done")
-        if row["failed"]:
-            parts.append(f"{row['failed']:,} failed (the table embedding_failures says why)")
-        click.echo(f"{row['model']}: {', '.join(parts)}.")
+        lines.setdefault(series.name_of(row["model"]) or row["model"], []).append(row)
+    for name, rows in lines.items():
+        if len(rows) == 1:
+            click.echo(f"{rows[0]['model']}: {_outcome(rows)}.")
+        else:
+            steps = sorted(series.step_of(row["model"]) for row in rows)
+            which = f"{len(rows):,} checkpoints, steps {steps[0]} to {steps[-1]}"
+            click.echo(f"{name} ({which}): {_outcome(rows)}.")
+
+
+def _outcome(rows: list[Row]) -> str:
+    windows, embedded, failed = (sum(r[k] for r in rows) for k in ("windows", "embedded", "failed"))
+    devices = " and ".join(sorted({row["device"] for row in rows} - {None}))
+    parts = [f"{embedded:,} windows embedded" + (devices and f" on {devices}")]
+    if before := windows - embedded - failed:
+        parts.append(f"{before:,} already done")
+    if failed:
+        parts.append(f"{failed:,} failed (the table embedding_failures says why)")
+    return ", ".join(parts)
 
 
 @click.command()
@@ -91,7 +110,14 @@ def models(store: Store) -> None:
     kinds = {"baseline": "a baseline to beat", "untrained": "untrained"}
     for row in store.models().to_pylist():
         state = {True: "installed", False: "not installed", None: None}[row["installed"]]
-        notes = [row["toolkit"], kinds.get(row["kind"]), state, row["in_store"] and "in the store"]
+        size = row["checkpoints"] and f"a series of {counted(row['checkpoints'], 'checkpoint')}"
+        notes = [
+            row["toolkit"],
+            size,
+            kinds.get(row["kind"]),
+            state,
+            row["in_store"] and "in the store",
+        ]
         click.echo(
             f"{click.style(plain(row['model']), bold=True)} ({', '.join(filter(None, notes))})"
         )

@@ -21,9 +21,13 @@ def info(store: Store) -> None:
     tables = store.info()
     click.echo(f"{store.path} ({store.path.stat().st_size / 1e6:,.1f} MB)")
     for title, table in tables.items():
+        if title == "models" and table["checkpoints"].null_count == len(table):
+            table = table.drop_columns("checkpoints")
         click.echo(f"\n{title.capitalize()}" + ("" if len(table) else ": none"))
         if rows := [list(row.values()) for row in table.to_pylist()]:
-            numeric = [type(value) in (int, float) for value in rows[0]]
+            numeric = [
+                any(type(v) in (int, float) for v in each) for each in zip(*rows, strict=True)
+            ]
             cells = [["" if value is None else str(value) for value in row] for row in rows]
             click.echo(grids.aligned([table.column_names, *cells], numeric))
 
@@ -39,6 +43,8 @@ def info(store: Store) -> None:
 @with_store
 def drop(store: Store, kind: str, name: str, **options: Any) -> None:
     """Remove something from the store, with its vectors. Audio files are never touched.
+
+    As a model, the name of a series stands for all of its checkpoints.
 
     \b
     evalstore drop run leave-one-out-2

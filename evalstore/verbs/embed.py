@@ -34,13 +34,14 @@ class EmbedVerbs(Verbs):
         """Plan windows and embed those that the models lack. Safe to interrupt and run again.
 
         A model is a known name, ``NAME=TOOLKIT:SOURCE[,option=value...]`` or a ``Plugin``.
+        A folder or pattern of checkpoints is a series, with a model ``NAME@STEP`` for each.
         ``precision`` is fp32 for a new model, and as before for one in the store. ``costs`` says
         when to measure speed and memory: ``once`` per model and hardware, ``again`` or ``never``.
         With ``trials``, the windows are the whole utterances of that list, and no plan changes.
         Each ``condition``, such as ``noise:10``, adds a degraded twin of every probe.
         ``ray`` is the address of a Ray cluster to do the work, or True for one on this machine.
         Returns a row per model: the planned ``windows``, how many of them this call ``embedded``
-        and stored as ``failed``, and the ``device``.
+        and stored as ``failed``, and the ``device``, or null for a checkpoint that was not loaded.
         """
         from evalstore.etl.conditions.recipes import parse_all
         from evalstore.etl.lengths import parse_seconds
@@ -67,6 +68,7 @@ class EmbedVerbs(Verbs):
         """What can be embedded: source, licence, training data, and what to ``install`` first.
 
         Lists the published models and installed plug-ins, and the store's own if there is a store.
+        A series has one row, which counts its ``checkpoints``.
         """
         from evalstore.embed.listing import listing
 

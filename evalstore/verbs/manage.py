@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evalstore.reports import QUERIES
+from evalstore.schema import names
+from evalstore.schema.connections import Connection
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
@@ -34,17 +37,28 @@ class ManageVerbs(Verbs):
         Its vectors go with it. What runs rest on is refused, unless ``with_runs`` lets those go
         too. ``trials`` says which list's scores, where several have scores of that name.
         ``corpus`` says whose speaker. Where vectors go, the file is rewritten, so that none of
-        their bytes stay. Returns the names of the runs that were removed.
+        their bytes stay. The name of a series stands for all of its checkpoints. Returns the names
+        of the runs that were removed.
         """
-        from evalstore.embed import spool
+        from evalstore.embed import series, spool
         from evalstore.schema.removal import Removal
 
-        removal = Removal(kind, name, with_runs=with_runs, trials=trials, corpus=corpus)
+        asked = Removal(kind, name, with_runs=with_runs, trials=trials, corpus=corpus)
+
+        def removals(con: Connection) -> list[Removal]:
+            models = names.known(con, "model") if kind == "model" else []
+            checkpoints = [] if name in models else series.members(name, models)
+            return [replace(asked, name=each) for each in checkpoints or [name]]
+
+        def carry_out(con: Connection) -> list[str]:
+            return [run for removal in removals(con) for run in removal.carry_out(con)]
+
         # A refusal should not wait for a copy of the file.
         with self.db.read() as con:
-            removal.runs(con)
-        if removal.takes_vectors:
+            for removal in removals(con):
+                removal.runs(con)
+        if asked.takes_vectors:
             spool.settle(self.db)
-            return self.db.rewrite(removal.carry_out)
+            return self.db.rewrite(carry_out)
         with self.db.write() as con:
-            return removal.carry_out(con)
+            return carry_out(con)

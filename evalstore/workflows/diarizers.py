@@ -13,7 +13,7 @@ from evalstore.embed.diarization.activity import Detector
 from evalstore.embed.diarization.windows import listen
 from evalstore.embed.encoder import Plugin
 from evalstore.embed.model import Model, load_all
-from evalstore.embed.spec import resolve
+from evalstore.embed.resolving import resolve
 from evalstore.errors import EvalstoreError
 from evalstore.etl.diarization.annotations import covering, describe
 from evalstore.etl.diarization.speech import Speech

@@ -8,8 +8,9 @@ import pyarrow as pa
 from evalstore.embed import Plugin, cluster, costs
 from evalstore.embed.job import Job
 from evalstore.embed.ledger import stored_specs
-from evalstore.embed.model import Model, load_all
-from evalstore.embed.spec import resolve
+from evalstore.embed.model import load_all
+from evalstore.embed.resolving import resolve
+from evalstore.embed.turns import Turns, tell_of_gaps
 from evalstore.errors import EvalstoreError
 from evalstore.etl.conditions import planning, sources
 from evalstore.etl.conditions.recipes import Recipe
@@ -57,40 +58,41 @@ class Request:
         with db.read() as con:
             corpora = with_audio(con, names.corpora(con, self.corpus))
             _refuse_anonymized(con, corpora)
+            stored = stored_specs(con)
         conditions = [(each, sources.of_folder(each)) for each in self.conditions]
         degraders = {each.name: sources.degrader(each, files) for each, files in conditions}
         if self.ray:
             cluster.check(self.ray, self.device)
         # This machine may lack the cluster's GPUs.
         here = None if self.ray and self.device != "cpu" else self.device
-        loaded = _load(db, self.models, here, self.precision)
-        job, speakers = Job(db, loaded, self.batch_size), []
+        specs = resolve(self.models, stored, self.precision, whole_series=True)
+        turns, speakers = Turns(db, specs, here, self.batch_size), []
         with db.write() as con:
             window_ids, lengths, notes = self._plan(con, corpora)
             for each, files in conditions:
                 if (chosen := planning.define(con, each, files)) != files:
                     speakers.append((each, chosen))
                 window_ids += planning.plan(con, each.name, corpora, lengths)
-            job.prepare(con, window_ids)
+            turns.prepare(con, window_ids)
         for note in notes:
             log.info("%s", note)
         degraders |= {each.name: sources.degrader(each, chosen) for each, chosen in speakers}
         with cluster.connect(self.ray, self.device) as workers:
-            job.run(degraders, workers)
-        tallies, subjects = job.tallies, [costs.Subject.of(model) for model in loaded]
-        del job, loaded
+            turns.run(degraders, workers)
+        tell_of_gaps(db, specs, window_ids)
         if self.costs != "never":
+            subjects = list(turns.subjects.values())
             costs.record(db, subjects, self.batch_size, again=self.costs == "again")
         return pa.Table.from_pylist(
             [
                 {
-                    "model": each.name,
+                    "model": spec.name,
                     "windows": len(window_ids),
-                    "embedded": tallies[each.name].vectors,
-                    "failed": tallies[each.name].failures,
-                    "device": f"Ray's {workers.resource}s" if workers else each.device,
+                    "embedded": turns.job.tallies[spec.name].vectors,
+                    "failed": turns.job.tallies[spec.name].failures,
+                    "device": f"Ray's {workers.resource}s" if workers else turns.device_of(spec),
                 }
-                for each in subjects
+                for spec in specs
             ]
         )
 
@@ -120,7 +122,8 @@ def hear_every_segment(
     with db.read() as con:
         corpora = names.corpora(con, corpus)
         _refuse_anonymized(con, corpora)
-    loaded = _load(db, models, device, None)
+        stored = stored_specs(con)
+    loaded = load_all(resolve(models, stored), device)
     heard_by, job = [model.name for model in loaded], Job(db, loaded)
     with db.write() as con:
         job.prepare(con, cover_segments(con, corpora, heard_by))
@@ -135,11 +138,3 @@ def _refuse_anonymized(con: Connection, corpora: list[str]) -> None:
             f"Corpus {name} is anonymized, so its audio cannot be found. Ask for a copy made "
             "without --anonymize, or choose another corpus with --corpus."
         )
-
-
-def _load(
-    db: Database, models: Sequence[str | Plugin], device: str | None, precision: str | None
-) -> list[Model]:
-    with db.read() as con:
-        stored = stored_specs(con)
-    return load_all(resolve(models, stored, precision), device)

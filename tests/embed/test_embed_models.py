@@ -24,7 +24,8 @@ from embed_support import (
 from evalstore import EvalstoreError
 from evalstore.embed import registry
 from evalstore.embed.model import load_all
-from evalstore.embed.spec import parse, resolve
+from evalstore.embed.resolving import resolve
+from evalstore.embed.spec import parse
 
 
 @pytest.fixture
