@@ -34,7 +34,8 @@ class Encoder:
     """A loaded network with its front end.
 
     ``embed`` takes windows of one length, shaped (batch, samples), and gives a row for each.
-    Nothing is ever padded to fill a batch. ``files`` and ``frontend`` are the model's identity.
+    Nothing is ever padded to fill a batch. ``files`` and ``frontend`` are the model's identity,
+    with ``live_sha256`` for weights that are only in memory.
     ``on_one_core`` is ``embed`` for workers: many can call it at once, and it starts no threads.
     """
 
@@ -45,6 +46,7 @@ class Encoder:
     device: str = "cpu"
     rate: int = RATE
     files: Sequence[Path] = ()
+    live_sha256: str | None = None
     revision: str | None = None
     n_parameters: int | None = None
     peak_gpu_bytes: Callable[[], int] | None = None
@@ -60,10 +62,15 @@ class Plugin:
     ``embed`` takes float32 audio in [-1, 1] at ``rate``, shaped (batch, samples), and returns an
     array shaped (batch, dimension). ``version`` and the ``weights`` files identify the model.
     ``name`` is needed only when the object itself is passed to ``Store.embed``.
+
+    A torch ``module`` needs neither ``embed`` nor ``version``. Its weights identify it, and it is
+    run in eval mode on its own device, and left as it was. Where calling it does not turn audio
+    into vectors, ``embed`` does that, from tensor to tensor.
     """
 
-    embed: Callable[[Floats], Any]
-    version: str
+    embed: Callable[[Any], Any] | None = None
+    version: str | None = None
+    module: Any = None
     name: str | None = None
     weights: Sequence[str | os.PathLike[str]] = ()
     rate: int = RATE

@@ -49,6 +49,7 @@ class Model:
     @cached_property
     def weights_sha256(self) -> str | None:
         hashes = sorted(map(content_hash, self.encoder.files))
+        hashes += filter(None, [self.encoder.live_sha256])
         if len(hashes) > 1:
             return hashlib.sha256("".join(hashes).encode()).hexdigest()
         return hashes[0] if hashes else None

@@ -15,8 +15,8 @@ from evalstore.embed.spec import Spec
 
 def load(spec: Spec, device: str | None) -> Encoder:
     plugin = spec.plugin or _import(spec, device)
-    used = check_device(plugin.device) or "cpu"
-    if device and device != used:
+    running = _of_function(spec, plugin) if plugin.module is None else _of_module(spec, plugin)
+    if device and device != (used := running["device"]):
         raise spec.error(f"it runs on {used}, not {device}. Leave out --device, or move the model.")
     if not isinstance(plugin.rate, Integral) or plugin.rate not in RATES:
         raise spec.error(f"its rate is {plugin.rate!r}. Give a whole number of hertz, like 16000.")
@@ -30,20 +30,43 @@ def load(spec: Spec, device: str | None) -> Encoder:
             raise spec.error(f"{file} is no file. List each file of its weights in Plugin.weights.")
     trained_on = plugin.training_data
     return Encoder(
-        embed=plugin.embed,
-        frontend={"plugin version": str(plugin.version)},
-        runtime="python",
-        hardware=hardware_name(used),
-        device=used,
+        **running,
+        frontend={"plugin version": "" if plugin.version is None else str(plugin.version)},
         rate=int(plugin.rate),
         files=files,
-        n_parameters=plugin.n_parameters,
         declared={
             "kind": "untrained" if plugin.untrained else "trained",
             "licence": plugin.licence,
             "training_data": None if trained_on is None else _listed(trained_on),
         },
     )
+
+
+def _of_function(spec: Spec, plugin: Plugin) -> dict[str, Any]:
+    if plugin.embed is None or plugin.version is None:
+        raise spec.error("its Plugin needs a torch module, or else both embed and version.")
+    device = check_device(plugin.device) or "cpu"
+    return {
+        "embed": plugin.embed,
+        "runtime": "python",
+        "hardware": hardware_name(device),
+        "device": device,
+        "n_parameters": plugin.n_parameters,
+    }
+
+
+def _of_module(spec: Spec, plugin: Plugin) -> dict[str, Any]:
+    from evalstore.embed.adapters.live import Live
+
+    live = Live(spec, plugin.module, plugin.embed)
+    return {
+        "embed": live.embed,
+        "runtime": "torch",
+        "hardware": live.placement.hardware,
+        "device": str(live.placement.device),
+        "n_parameters": plugin.n_parameters or live.n_parameters,
+        "live_sha256": live.sha256,
+    }
 
 
 def _checkpoint_files(spec: Spec) -> list[Path]:

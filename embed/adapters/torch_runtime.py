@@ -65,6 +65,18 @@ class Placement:
             self.device, non_blocking=self.on_cuda
         )
 
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """In this precision, whatever the caller has set."""
+        reduced = self.precision != "fp32"
+        with (
+            # Pinned memory and autocast go by the current GPU, which may be another.
+            torch.cuda.device(self.device) if self.on_cuda else nullcontext(),
+            exact_on_cuda() if self.on_cuda else nullcontext(),
+            torch.autocast(self.device.type, _DTYPES[self.precision], enabled=reduced),
+        ):
+            yield
+
     def encoder(
         self,
         network: torch.nn.Module,
@@ -81,17 +93,10 @@ class Placement:
         ``stages`` gives ``forward`` in two parts, where it can be exported.
         """
         network.to(self.device).eval()
-        reduced, on_cpu = self.precision != "fp32", self.device.type == "cpu"
-        n_cores = cores()
+        on_cpu, n_cores = self.device.type == "cpu", cores()
 
         def run(windows: Floats) -> Any:
-            with (
-                torch.inference_mode(),
-                # Pinned memory and autocast go by the current GPU, which may be another.
-                torch.cuda.device(self.device) if self.on_cuda else nullcontext(),
-                exact_on_cuda() if self.on_cuda else nullcontext(),
-                torch.autocast(self.device.type, _DTYPES[self.precision], enabled=reduced),
-            ):
+            with torch.inference_mode(), self.computing():
                 return forward(windows).float().cpu().numpy()
 
         def embed(windows: Floats) -> Any:
