@@ -59,7 +59,7 @@ def hub_timeouts() -> Iterator[None]:
 
 @contextmanager
 def socket_timeouts() -> Iterator[None]:
-    """torch.hub takes no timeout, so it gets the longer of the hub's two."""
+    """torch.hub and urlretrieve take no timeout, so they get the longer of the hub's two."""
     from huggingface_hub import constants
 
     before = socket.getdefaulttimeout()

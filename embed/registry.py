@@ -75,10 +75,16 @@ TOOLKITS = {
         ("config.json",),
     ),
     "w2v-bert-sv": Toolkit("w2v_bert_sv", _TRANSFORMERS, (*_HUB_FILE, "encoder"), ("*.pth",)),
+    "3dspeaker": Toolkit(
+        "three_d_speaker", Needs(_TORCH | _KALDI, "3dspeaker"), _HUB_FILE, ("CKPT*",)
+    ),
     "python": Toolkit("plugin", Needs({}), ("checkpoint",), ("*.ckpt", "*.pt", "*.pth")),
 }
 
 _VOXCELEB = ("VoxCeleb1", "VoxCeleb2")
+_VOXBLINK = ("VoxCeleb2", "VoxBlink2")
+_NON_COMMERCIAL = "trained on VoxBlink2, which is non-commercial"
+_MODELSCOPE = "https://modelscope.cn/api/v1"
 
 PUBLISHED = {
     "titanet": Published(
@@ -99,6 +105,27 @@ PUBLISHED = {
         ("VoxCeleb2",),
         {"file": "voxceleb_resnet34_LM.onnx"},
     ),
+    "wespeaker-simam100": Published(
+        "onnx",
+        f"{_MODELSCOPE}/datasets/wenet/wespeaker_pretrained_models/oss/tree"
+        "#voxblink2_samresnet100_ft.onnx",
+        f"CC-BY-NC-SA-4.0; {_NON_COMMERCIAL}",
+        _VOXBLINK,
+    ),
+    "3dspeaker-campplus": Published(
+        "3dspeaker",
+        f"{_MODELSCOPE}/models/iic/speech_campplus_sv_en_voxceleb_16k/repo"
+        "?Revision=v1.0.2&FilePath=campplus_voxceleb.bin",
+        "Apache-2.0",
+        ("VoxCeleb2",),
+    ),
+    "3dspeaker-eres2net": Published(
+        "3dspeaker",
+        f"{_MODELSCOPE}/models/iic/speech_eres2net_sv_en_voxceleb_16k/repo"
+        "?Revision=v1.0.2&FilePath=pretrained_eres2net.ckpt",
+        "Apache-2.0",
+        ("VoxCeleb2",),
+    ),
     "redimnet": Published(
         "redimnet",
         "https://github.com/IDRnD/ReDimNet/releases/download/latest/b6-vox2-ft_lm.pt",
@@ -111,11 +138,17 @@ PUBLISHED = {
         "MIT",
         ("VoxCeleb2",),
     ),
+    "redimnet2-vb2": Published(
+        "redimnet2",
+        "https://github.com/PalabraAI/redimnet2/releases/download/v1.0.0/b6-vb2+vox2_v0-lm.pt",
+        f"MIT, but {_NON_COMMERCIAL}",
+        _VOXBLINK,
+    ),
     "w2v-bert-sv": Published(
         "w2v-bert-sv",
         "zl389/w2v-bert-2.0_SV",
-        "not stated; its code is CC-BY-NC-SA-4.0",
-        ("VoxCeleb2", "VoxBlink2"),
+        f"not stated; its code is CC-BY-NC-SA-4.0; {_NON_COMMERCIAL}",
+        _VOXBLINK,
         {"file": "model_lmft_0.14.pth"},
     ),
     "wavlm-sv": Published(

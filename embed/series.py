@@ -58,8 +58,9 @@ def _of_folder(spec: Spec, begun: bool) -> str | None:
     if not (pattern := next(filter(steps.matches, patterns), None)):
         return None
     if not toolkit.folder_holds:
-        is_series = begun or spec.toolkit == "python" or len(steps.matches(pattern)) > 1
-        return pattern if is_series else None
+        first, *others = steps.matches(pattern)
+        is_one_file = not others and Path(first).is_file() and spec.toolkit != "python"
+        return None if is_one_file and not begun else pattern
     if begun or not all(any(folder.glob(each)) for each in toolkit.folder_holds):
         return pattern
     log.info(

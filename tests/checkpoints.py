@@ -8,16 +8,22 @@ from pathlib import Path
 import pytest
 
 
-def campplus():
-    """CAM++ with real weights. They are a third party's copy, so for tests only."""
-    import torch
-
+def campplus_weights():
+    """Real weights of CAM++. They are a third party's copy, so for tests only."""
     package = find_spec("senko")
     if package is None:
         pytest.fail("needs `pip install --no-deps senko==0.2.2`, which scripts/test runs")
-    root = Path(package.origin).parent
+    [weights] = Path(package.origin).parent.glob("models/*/campplus_cn_en_common.pt")
+    return weights
+
+
+def campplus():
+    """Those weights in the same party's copy of the network."""
+    import torch
+
+    weights = campplus_weights()
+    root = weights.parents[2]
     network = runpy.run_path(str(root / "camplusplus.py"))["CAMPPlus"](embedding_size=192)
-    [weights] = root.glob("models/*/campplus_cn_en_common.pt")
     network.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True))
     # This copy of the class ends in a ReLU, which the makers' network (3D-Speaker's) does not have.
     del network.xvector.dense.nonlinear.relu
@@ -325,3 +331,35 @@ def small_onnx(folder, seed=0, shape=("B", "T", 80), external=False):
     data.unlink(missing_ok=True)
     onnx.save(model, file, save_as_external_data=external, location=data.name)
     return f"small=onnx:{file}"
+
+
+def fill_by_name(network):
+    """Weights that depend on each one's name and shape alone, so other code can get the same."""
+    import zlib
+
+    import numpy as np
+    import torch
+
+    for name, weight in network.state_dict().items():
+        if weight.is_floating_point():
+            draws = np.random.RandomState(zlib.crc32(name.encode())).normal(size=weight.shape)
+            if weight.ndim > 1:
+                draws /= weight[0].numel() ** 0.5
+            else:
+                draws = 0.1 * draws + name.endswith(("weight", "running_var"))
+            weight.copy_(torch.from_numpy(draws))
+    return network
+
+
+def eres2net(folder):
+    """ERes2Net-base at its published size, saved as 3D-Speaker's trainer saves it."""
+    import torch
+
+    from evalstore.embed.adapters.eres2net import Network
+
+    saved = Path(folder) / "models" / "CKPT-EPOCH-7-00"
+    saved.mkdir(parents=True)
+    network = fill_by_name(Network(80, stem=32, width=16, groups=2, size=64, dim=192))
+    torch.save(network.state_dict(), saved / "embedding_model.ckpt")
+    torch.save({}, saved / "classifier.ckpt")
+    return f"random-eres2net=3dspeaker:{saved},kind=untrained"

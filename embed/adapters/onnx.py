@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime as ort
+from platformdirs import user_cache_path
 
+from evalstore.embed import addresses
 from evalstore.embed.adapters import kaldi
 from evalstore.embed.encoder import RATE, Encoder, Floats
 from evalstore.embed.hardware import cores, hardware_name
@@ -22,7 +24,11 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.IN
 
 
 def load(spec: Spec, device: str | None) -> Encoder:
-    found = find_file(spec, "*.onnx")
+    if addresses.is_address(spec.source):
+        folder = user_cache_path("evalstore", appauthor=False) / "models"
+        found = addresses.download(spec, folder, onnx.checker.check_model, "/path/to/copy.onnx")
+    else:
+        found = find_file(spec, "*.onnx")
     files, n_parameters = _inspect(found.path)
     session, device = _session(spec, found.path, device, cores())
     # The defaults are WeSpeaker's front end.

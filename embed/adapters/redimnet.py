@@ -7,19 +7,15 @@ import hashlib
 import inspect
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import BadZipFile
 
 import torch
 
-from evalstore.embed import downloads
+from evalstore.embed import addresses
 from evalstore.embed.adapters.torch_runtime import Placement
-from evalstore.embed.adapters.torch_weights import load_strictly, read_checkpoint
+from evalstore.embed.adapters.torch_weights import find_checkpoint, load_strictly, read_checkpoint
 from evalstore.embed.encoder import Encoder, Floats
-from evalstore.embed.sources import Found, find_file, unreachable
 from evalstore.embed.spec import Spec
 
 # The repository, the commit that was checked, and the class that its hubconf.py imports.
@@ -42,7 +38,7 @@ def load(spec: Spec, device: str | None) -> Encoder:
             f"{spec.option('code')} has no hubconf.py. Give code= a clone of "
             f"{_CODE[spec.toolkit][0]}."
         )
-    found = _download(spec) if "://" in spec.source else find_file(spec, "*.pt")
+    found = find_checkpoint(spec, "*.pt", copy=_COPY)
     checkpoint = read_checkpoint(spec, found.path)
     if not {"model_config", "state_dict"} <= set(checkpoint):
         raise spec.error(
@@ -77,10 +73,11 @@ def _build(spec: Spec, settings: dict[str, Any]) -> tuple[Any, str]:
         else:
             # Validation would look for the commit among the heads of branches and tags.
             options = {"trust_repo": True, "skip_validation": True, "verbose": False}
-            network = _fetch(
+            network = addresses.fetch(
                 spec,
                 f"github.com/{repository}",
                 lambda: _hub.load(f"{repository}:{commit}", entry, **options, **settings),
+                _COPY,
             )
     finally:
         sys.path[:] = path
@@ -94,38 +91,3 @@ def _build(spec: Spec, settings: dict[str, Any]) -> tuple[Any, str]:
     sources = sorted(Path(inspect.getfile(type(network).forward)).parent.rglob("*.py"))
     code = "".join(file.read_text("utf-8") for file in sources)
     return network, hashlib.sha256(code.encode()).hexdigest()
-
-
-def _download(spec: Spec) -> Found:
-    # Two addresses can end in one file name.
-    prefix = hashlib.sha256(spec.source.encode()).hexdigest()[:12]
-    file = Path(_hub.get_dir(), "checkpoints", f"{prefix}-{spec.source.rpartition('/')[2]}")
-    if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=file.parent) as folder:
-            draft, shown = Path(folder, file.name), sys.stderr.isatty()
-            _fetch(
-                spec,
-                spec.source,
-                lambda: _hub.download_url_to_file(spec.source, str(draft), progress=shown),
-            )
-            # torch.hub would keep a download that was cut off, or a proxy's page, for ever.
-            try:
-                read_checkpoint(spec, draft)
-            except Exception as error:
-                cause = "what arrived is no whole checkpoint of tensors"
-                raise unreachable(spec, spec.source, cause, _COPY) from error
-            draft.replace(file)
-    return Found(file)
-
-
-def _fetch(spec: Spec, what: str, fetch: Callable[[], Any]) -> Any:
-    try:
-        with downloads.socket_timeouts():
-            return downloads.retried(what, fetch)
-    except BadZipFile as error:
-        raise unreachable(spec, what, "what arrived is no whole archive", _COPY) from error
-    except Exception as error:
-        if cause := downloads.cause(error):
-            raise unreachable(spec, what, cause, _COPY) from error
-        raise

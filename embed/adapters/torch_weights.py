@@ -1,14 +1,25 @@
-"""Reading torch checkpoints safely, and loading them strictly."""
+"""Finding and reading torch checkpoints safely, and loading them strictly."""
 
 import pickle
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from evalstore.embed import addresses
 from evalstore.embed.adapters import torch_legacy
+from evalstore.embed.sources import Found, find_file
 from evalstore.embed.spec import Spec
+
+
+def find_checkpoint(spec: Spec, *patterns: str, copy: str = "/path/to/copy") -> Found:
+    """As ``find_file``, or from a web address into torch's cache."""
+    if not addresses.is_address(spec.source):
+        return find_file(spec, *patterns)
+    folder = Path(torch.hub.get_dir(), "checkpoints")
+    return addresses.download(spec, folder, partial(read_checkpoint, spec), copy)
 
 
 def read_checkpoint(spec: Spec, file: Path) -> Any:

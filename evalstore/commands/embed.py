@@ -70,7 +70,7 @@ def embed(store: Store, models: tuple[str, ...], **options: Any) -> None:
 
     \b
     Toolkits: nemo, speechbrain, onnx, redimnet, redimnet2, transformers,
-    w2v-bert-sv, resemblyzer, python.
+    w2v-bert-sv, 3dspeaker, resemblyzer, python.
     """
     from evalstore.embed import series
 

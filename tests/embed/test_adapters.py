@@ -13,6 +13,8 @@ import pytest
 import soundfile
 from embed_support import cosines, load, speech
 
+from evalstore import EvalstoreError
+from evalstore.embed.model import check_signals
 from evalstore.embed.spec import parse
 
 pytestmark = pytest.mark.toolkit
@@ -103,6 +105,38 @@ def test_onnx_matches_torch_on_torchaudios_fbank(options, window, gain, campplus
     model = assert_parity(f"campp=onnx:{campplus_file}{options}", one_file, clips)
     weights = sum(weight.numel() for weight in network.parameters())
     assert model.encoder.n_parameters == pytest.approx(weights, rel=0.03)
+
+
+def test_campplus_matches_another_copy_of_the_network_on_real_weights(clips):
+    import torch
+    from torchaudio.compliance.kaldi import fbank
+
+    network = checkpoints.campplus()
+
+    def one_file(file):
+        feats = fbank(torch.from_numpy(read(file))[None], num_mel_bins=80)
+        return network((feats - feats.mean(dim=0))[None])
+
+    assert_parity(f"campp=3dspeaker:{checkpoints.campplus_weights()}", one_file, clips)
+
+
+def test_eres2net_gives_what_the_makers_code_gave_on_the_same_weights(tmp_path):
+    model = load(checkpoints.eres2net(tmp_path))
+    assert round(model.encoder.n_parameters / 1e6, 2) == 6.61  # As its makers publish it.
+    # From 3D-Speaker's ERes2Net and FBank at commit 09e7806, after checkpoints.fill_by_name.
+    theirs = [[10.4606, 8.3922, 7.2161, -3.6953], [12.8989, 14.4111, 7.9351, -3.6270]]
+    np.testing.assert_allclose(model.embed(check_signals(2, 1, 16000))[:, :4], theirs, atol=5e-3)
+
+
+def test_3dspeakers_checkpoints_are_loaded_strictly(tmp_path):
+    import torch
+
+    state, file = torch.load(checkpoints.campplus_weights(), "cpu"), tmp_path / "mine.bin"
+    del state["head.layer2.1.bn2.running_var"]
+    for content, message in ((state, "1 missing"), ({"a": torch.ones(1)}, "neither CAM")):
+        torch.save(content, file)
+        with pytest.raises(EvalstoreError, match=message):
+            load(f"mine=3dspeaker:{tmp_path}")
 
 
 def test_ge2e_matches_resemblyzer(clips, monkeypatch):

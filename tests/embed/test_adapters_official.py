@@ -1,6 +1,7 @@
 """Known answers from the published weights. All but GE2E's need a download, and so are opt-in."""
 
 import os
+import re
 from pathlib import Path
 
 import checkpoints
@@ -63,10 +64,31 @@ def test_from_the_hub(name, dim, shared_data):
     assert_knows_speakers(model, dim, shared_data)
 
 
-@pytest.mark.parametrize("name", ["redimnet", "redimnet2"])
+@pytest.mark.parametrize("name", ["redimnet", "redimnet2", "redimnet2-vb2"])
 def test_from_a_clone(name, shared_data):
-    variable, weights = f"EVALSTORE_TEST_{name.upper()}", PUBLISHED[name].source.rpartition("/")[2]
+    variable = f"EVALSTORE_TEST_{PUBLISHED[name].toolkit.upper()}"
+    weights = PUBLISHED[name].source.rpartition("/")[2]
     if not (clone := os.environ.get(variable)):
         pytest.skip(f"set {variable} to a clone of the makers' repository that holds {weights}")
+    if not Path(clone, weights).exists():
+        pytest.skip(f"{clone} does not hold {weights}")
     model = load(f"official={name}:{Path(clone, weights).absolute()},code={Path(clone).absolute()}")
     assert_knows_speakers(model, 192, shared_data)
+
+
+@pytest.mark.parametrize(
+    ("name", "dim"),
+    [("wespeaker-simam100", 256), ("3dspeaker-campplus", 512), ("3dspeaker-eres2net", 192)],
+)
+def test_from_a_copy(name, dim, shared_data):
+    weights = re.split("[#=]", PUBLISHED[name].source)[-1]
+    file = Path(os.environ.get("EVALSTORE_TEST_WEIGHTS", "."), weights).absolute()
+    if not file.exists():
+        pytest.skip(f"set EVALSTORE_TEST_WEIGHTS to a folder that holds {weights}")
+    assert_knows_speakers(load(f"official={name}:{file}"), dim, shared_data)
+
+
+def test_campplus_on_a_third_partys_copy_of_real_weights(shared_data):
+    assert_knows_speakers(
+        load(f"copy=3dspeaker:{checkpoints.campplus_weights()}"), 192, shared_data
+    )

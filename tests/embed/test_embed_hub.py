@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from types import SimpleNamespace
@@ -24,6 +25,7 @@ from evalstore import EvalstoreError
 from evalstore.commands import main
 from evalstore.embed import downloads
 from evalstore.embed.diarization.pyannote import Pipeline
+from evalstore.embed.registry import PUBLISHED
 from evalstore.embed.spec import parse
 
 FILE = "voxceleb_resnet34_LM.onnx"
@@ -42,7 +44,9 @@ class Hub(BaseHTTPRequestHandler):
         data, files = commits[commit], self.server.files
         digest = hashlib.sha1(data).hexdigest()
         status, headers = 200, {"X-Repo-Commit": commit, "ETag": f'"{digest}"'}
-        if "/tree/" in path:
+        if path.endswith("/oss/tree"):
+            data = self.server.index
+        elif "/tree/" in path:
             data = json.dumps(
                 [{"type": "file", "path": f, "size": len(data), "oid": digest} for f in files]
             )
@@ -326,3 +330,35 @@ def test_redimnet_weights_are_downloaded_once(hub, redimnet):
     hub.commits, hub.asked = {"a" * 40: whole}, []
     assert load(remote).fingerprint == load(remote).fingerprint == load(local).fingerprint
     assert hub.asked == ["/b6.pt"]
+
+
+def test_wespeakers_file_is_found_in_its_list_and_labelled(hub, store, cli, tmp_path, monkeypatch):
+    with_shared_corpus(store)
+    monkeypatch.setattr("evalstore.embed.adapters.onnx.user_cache_path", lambda *_, **__: tmp_path)
+    name, here = "wespeaker-simam100", f"http://127.0.0.1:{hub.server_port}"
+    source = PUBLISHED[name].source.replace("https://modelscope.cn", here)
+    assert source.startswith(here)
+    monkeypatch.setitem(PUBLISHED, name, replace(PUBLISHED[name], source=source))
+    words, key = ["embed", name, *PLAN_WORDS, "--costs=never"], source.partition("#")[2]
+
+    def listing(address):
+        return json.dumps({"Data": [{"Key": "a.zip", "Url": ""}, {"Key": key, "Url": address}]})
+
+    for hub.index in ("<html>", '{"Data": null}', listing((tmp_path / "small.onnx").as_uri())):
+        assert f"no list with {key}" in cli(*words, ok=False).stderr
+    hub.index, [whole] = listing(f"{here}/signed?until=1"), hub.commits.values()
+    for damaged in (whole[:-100], b"<html>", b""):
+        hub.commits = {"a" * 40: damaged}
+        assert "no whole checkpoint" in cli(*words, ok=False).stderr
+    hub.commits, hub.asked = {"a" * 40: whole}, []
+    for _ in range(2):
+        cli(*words)
+    assert [path.rpartition("/")[2] for path in hub.asked] == ["tree", "signed"]
+    [row] = store.sql("from models").to_pylist()
+    assert row["weights_sha256"] == hashlib.sha256(whole).hexdigest()
+    assert "non-commercial" in row["licence"]
+
+
+def test_every_model_that_learnt_from_voxblink2_says_that_it_is_non_commercial():
+    said = [name for name, model in PUBLISHED.items() if "non-commercial" in model.licence]
+    assert said == [name for name, model in PUBLISHED.items() if "VoxBlink2" in model.training_data]

@@ -1,0 +1,49 @@
+"""3D-Speaker's CAM++ and ERes2Net, from a file of weights alone.
+
+The makers' code is not on PyPI, so the networks are restated here.
+"""
+
+import numpy as np
+import torch
+
+from evalstore.embed.adapters import campplus, eres2net, kaldi
+from evalstore.embed.adapters.torch_runtime import Placement
+from evalstore.embed.adapters.torch_weights import find_checkpoint, load_strictly, read_checkpoint
+from evalstore.embed.encoder import Encoder, Floats
+from evalstore.embed.spec import Spec
+
+_MELS = 80
+# By a weight that only that network has.
+_NETWORKS = {
+    "xvector.block1.tdnnd1.cam_layer.linear1.weight": campplus,
+    "layer1_downsample.weight": eres2net,
+}
+
+
+def load(spec: Spec, device: str | None) -> Encoder:
+    placement = Placement.choose(spec, device)
+    # A folder of their trainer holds the classifier and the epoch's number beside the network.
+    found = find_checkpoint(spec, "embedding_model.ckpt", "*.bin", "*.pt", "*.ckpt")
+    state = read_checkpoint(spec, found.path)
+    kind = next((module for key, module in _NETWORKS.items() if key in state), None)
+    if kind is None:
+        raise spec.error(
+            f"{found.path} holds neither CAM++ nor ERes2Net. Export any other network of "
+            f"3D-Speaker to ONNX, and write {spec.name}=onnx:FILE,window=povey,scale=float."
+        )
+    network = kind.build(state, _MELS)
+    load_strictly(spec, network, state)
+
+    def forward(windows: Floats) -> torch.Tensor:
+        frames = np.stack([kaldi.fbank(samples, _MELS) for samples in windows])
+        centred = frames - frames.mean(axis=1, keepdims=True)
+        vectors: torch.Tensor = network(placement.tensor(centred).mT)
+        return vectors
+
+    return placement.encoder(
+        network,
+        forward,
+        frontend={"features": "kaldi fbank", "window": "povey", "scale": "float", "mels": _MELS},
+        files=[found.path],
+        revision=found.revision,
+    )
