@@ -75,9 +75,7 @@ TOOLKITS = {
         ("config.json",),
     ),
     "w2v-bert-sv": Toolkit("w2v_bert_sv", _TRANSFORMERS, (*_HUB_FILE, "encoder"), ("*.pth",)),
-    "3dspeaker": Toolkit(
-        "three_d_speaker", Needs(_TORCH | _KALDI, "3dspeaker"), _HUB_FILE, ("CKPT*",)
-    ),
+    "3dspeaker": Toolkit("three_d_speaker", Needs(_TORCH, "3dspeaker"), _HUB_FILE, ("CKPT*",)),
     "python": Toolkit("plugin", Needs({}), ("checkpoint",), ("*.ckpt", "*.pt", "*.pth")),
 }
 

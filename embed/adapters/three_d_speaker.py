@@ -3,10 +3,10 @@
 The makers' code is not on PyPI, so the networks are restated here.
 """
 
-import numpy as np
 import torch
 
-from evalstore.embed.adapters import campplus, eres2net, kaldi
+from evalstore.embed.adapters import campplus, eres2net
+from evalstore.embed.adapters.torch_fbank import fbank
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.adapters.torch_weights import find_checkpoint, load_strictly, read_checkpoint
 from evalstore.embed.encoder import Encoder, Floats
@@ -35,9 +35,8 @@ def load(spec: Spec, device: str | None) -> Encoder:
     load_strictly(spec, network, state)
 
     def forward(windows: Floats) -> torch.Tensor:
-        frames = np.stack([kaldi.fbank(samples, _MELS) for samples in windows])
-        centred = frames - frames.mean(axis=1, keepdims=True)
-        vectors: torch.Tensor = network(placement.tensor(centred).mT)
+        frames = fbank(placement.tensor(windows), _MELS)
+        vectors: torch.Tensor = network((frames - frames.mean(1, keepdim=True)).mT)
         return vectors
 
     return placement.encoder(

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 import transformers
 
+from evalstore.embed.adapters.torch_fbank import w2v_bert_features
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.adapters.torch_weights import require_match
-from evalstore.embed.encoder import Encoder, Floats
+from evalstore.embed.encoder import RATE, Encoder, Floats
 from evalstore.embed.sources import find_folder
 from evalstore.embed.spec import Spec
 
@@ -30,6 +31,10 @@ def load(spec: Spec, device: str | None) -> Encoder:
 
     def features(windows: Floats) -> dict[str, torch.Tensor]:
         rate = extractor.sampling_rate
+        if frontend["features"] == "SeamlessM4TFeatureExtractor" and rate == RATE and not has_head:
+            # The extractor would pad an odd frame, which the encoder then masks.
+            shape = extractor.num_mel_bins, extractor.stride
+            return {"input_features": w2v_bert_features(placement.tensor(windows), *shape)}
         batch = extractor(list(windows), sampling_rate=rate, return_tensors="np")
         return {name: placement.tensor(np.asarray(values)) for name, values in batch.items()}
 

@@ -11,6 +11,7 @@ import torch
 import transformers
 from torch import nn
 
+from evalstore.embed.adapters.torch_fbank import w2v_bert_features
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.adapters.torch_weights import load_strictly, read_checkpoint
 from evalstore.embed.adapters.transformers import LOCAL, SETTINGS, settings_files
@@ -77,11 +78,10 @@ def load(spec: Spec, device: str | None) -> Encoder:
     load_strictly(spec, network, state, assign=True)
 
     def forward(windows: Floats) -> torch.Tensor:
-        # By default an odd number of frames is padded; the makers drop the last one.
-        batch = extractor(
-            list(windows), sampling_rate=extractor.sampling_rate, padding=False, return_tensors="np"
+        audio = placement.tensor(windows)
+        vectors: torch.Tensor = network(
+            w2v_bert_features(audio, extractor.num_mel_bins, extractor.stride)
         )
-        vectors: torch.Tensor = network(placement.tensor(batch["input_features"]))
         return vectors
 
     return placement.encoder(
