@@ -21,6 +21,8 @@ _CPU_BATCH_S = 8.0
 # Whole segments rarely share a length, so they must not wait for a full batch for ever.
 _MAX_WAITING_S = 1200.0
 _CHECKED_WINDOWS = 4
+# Memory that another program took may come free. Each failed attempt doubles the wait.
+_BATCHES_BEFORE_GROWING = 32
 
 Item = tuple[int, Floats]
 
@@ -55,7 +57,7 @@ def default_batch_size(device: str) -> int:
 class Batcher:
     """Gathers windows by length, so that none is ever padded, and runs each full batch.
 
-    On a CPU, batches run on a worker per core, so ``output`` is complete only when :meth:`step`
+    Batches run on workers, so ``output`` is complete only when :meth:`step`
     returns False. The first runs at once on all cores, which keeps a single clip's latency low.
     """
 
@@ -67,10 +69,12 @@ class Batcher:
         device = model.encoder.device
         self._size = (batch_size or default_batch_size(device)) if model.batches else 1
         batch_s = self._size * _FULL_BATCH_S if batch_size or device != "cpu" else _CPU_BATCH_S
-        self._max_samples = round(batch_s * self._rate)
+        self._max_samples = self._full_samples = round(batch_s * self._rate)
+        self._on_gpu = device != "cpu"
+        self._patience, self._good_batches, self._has_grown = _BATCHES_BEFORE_GROWING, 0, False
         self._waiting: defaultdict[int, list[Item]] = defaultdict(list)
         self._waiting_samples = 0
-        self._workers: Workers[tuple[list[Item], str]] = Workers()
+        self._workers: Workers[tuple[list[Item], str]] = Workers(on_gpu=self._on_gpu)
         self._longest = 0
         self._optimised: optimised.Optimised | None = None
 
@@ -140,7 +144,10 @@ class Batcher:
 
     def _submit(self, items: list[Item], embed: Callable[[Floats], Floats], runtime: str) -> None:
         self._workers.submit((items, runtime), lambda: embed(_stacked(items)))
-        self._collect(leave=2 * self._workers.count)
+        leave = 2 * self._workers.count
+        if self._on_gpu:  # Its memory must hold all that run at once: two full batches at most.
+            leave = min(leave, max(1, self._max_samples // (len(items) * len(items[0][1]))))
+        self._collect(leave)
 
     def _collect(self, leave: int) -> None:
         failed = []
@@ -151,6 +158,8 @@ class Batcher:
                 self._keep(batch, *result, runtime)
         if failed:
             self._collect(leave=0)
+            if self._on_gpu:  # Alone each may fit, and then only this keeps the next from failing.
+                self._shrink(self._max_samples // 2)
         for batch in failed:
             self._run_alone(batch)
 
@@ -192,6 +201,7 @@ class Batcher:
                 f"it gives {vectors.shape[1]} numbers for {seconds:g} s of audio and "
                 f"{self.model.dim} for {CHECK_S:g} s. Make it pool over time."
             )
+        self._grow()
         self.output.made_by.setdefault("runtime", set()).add(runtime)
         self.output.inference_s += took_s
         self.output.audio_s += seconds * len(batch)
@@ -206,7 +216,7 @@ class Batcher:
         """For any error: cuDNN and cuFFT do not always say that they lack memory."""
         model, seconds = self.model, n_samples / self._rate
         if count > 1:
-            self._max_samples = count // 2 * n_samples
+            self._shrink(count // 2 * n_samples)
             log.info(
                 "%s failed on a batch of %d (%s); trying %d.",
                 *(model.name, count, summary(error), count // 2),
@@ -221,6 +231,16 @@ class Batcher:
                 f"it failed on a window of {seconds:g} s ({summary(error)}). What was embedded "
                 "is saved; mend the cause and run the same command again."
             ) from error
+
+    def _shrink(self, max_samples: int) -> None:
+        self._patience *= 2 if self._has_grown else 1
+        self._max_samples, self._good_batches, self._has_grown = max(1, max_samples), 0, False
+
+    def _grow(self) -> None:
+        self._good_batches += 1
+        if self._max_samples < self._full_samples and self._good_batches >= self._patience:
+            self._max_samples = min(2 * self._max_samples, self._full_samples)
+            self._good_batches, self._has_grown = 0, True
 
     def _is_too_short(self, n_samples: int) -> bool:
         """A stored failure is never tried again, so the length alone must be shown to cause it."""

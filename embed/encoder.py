@@ -36,7 +36,8 @@ class Encoder:
     ``embed`` takes windows of one length, shaped (batch, samples), and gives a row for each.
     Nothing is ever padded to fill a batch. ``files`` and ``frontend`` are the model's identity,
     with ``live_sha256`` for weights that are only in memory.
-    ``on_one_core`` is ``embed`` for workers: many can call it at once, and it starts no threads.
+    ``on_one_core`` is ``embed`` for workers: many can call it at once, and it starts no threads
+    on a CPU. ``why_no_gpu`` is set where the model is not on a GPU that is there, or was asked for.
     """
 
     embed: Callable[[Floats], Any]
@@ -53,6 +54,7 @@ class Encoder:
     declared: Mapping[str, Any] = field(default_factory=dict)
     on_one_core: Callable[[Floats], Any] | None = None
     portable: Portable | None = None
+    why_no_gpu: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

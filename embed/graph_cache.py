@@ -5,12 +5,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 MAX_BYTES = 2 * 10**9
 
 
 def folder() -> Path:
+    from platformdirs import user_cache_path
+
     return user_cache_path("evalstore", appauthor=False) / "graphs"
 
 

@@ -44,9 +44,22 @@ def cpu_name() -> str:
 def hardware_name(device: str) -> str:
     """For runtimes that cannot name their device themselves."""
     if device.startswith("cuda"):
-        names = _output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
-        return " or ".join(sorted(set(names.splitlines()))) or "an unnamed CUDA GPU"
+        return " or ".join(sorted(set(_nvidia_gpus()))) or "an unnamed CUDA GPU"
     return cpu_name() if device == "cpu" else f"the GPU of {cpu_name()}"
+
+
+def gpus() -> list[str]:
+    """The machine's GPUs as devices, whether or not a runtime can use them."""
+    if sys.platform == "darwin":
+        return ["mps"] if platform.machine() == "arm64" else []
+    count = len(_nvidia_gpus())
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        count = min(count, len(visible.split(","))) if visible not in ("", "-1") else 0
+    return [f"cuda:{index}" for index in range(count)]
+
+
+def _nvidia_gpus() -> list[str]:
+    return _output_of("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").splitlines()
 
 
 def release_memory() -> None:

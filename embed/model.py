@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 
@@ -17,7 +17,6 @@ from evalstore.embed.hardware import check_device
 from evalstore.embed.registry import TOOLKITS, install_command
 from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError, summary
-from evalstore.etl.audio import content_hash
 from evalstore.packages import not_installed, versions
 from evalstore.progress import log
 
@@ -48,6 +47,8 @@ class Model:
 
     @cached_property
     def weights_sha256(self) -> str | None:
+        from evalstore.etl.audio import content_hash  # Running a model needs no audio library.
+
         hashes = sorted(map(content_hash, self.encoder.files))
         hashes += filter(None, [self.encoder.live_sha256])
         if len(hashes) > 1:
@@ -98,9 +99,35 @@ class Model:
         return _agree(self.check_vector, np.asarray(vector, np.float32), self.spec, PARITY)
 
 
-def load_all(specs: Sequence[Spec], device: str | None = None) -> list[Model]:
+def load_all(
+    specs: Sequence[Spec], device: str | None = None, *, quiet: bool = False
+) -> list[Model]:
+    """Unless ``quiet``, name the device of each model that runs on a GPU or leaves one unused."""
     require_installed(specs)
-    return [verified(spec, open_encoder(spec, device)) for spec in specs]
+    models = [_load(spec, device) for spec in specs]
+    for model in models:
+        if not quiet and (model.encoder.device != "cpu" or model.encoder.why_no_gpu):
+            tell_device(model.name, model.encoder)
+    return models
+
+
+def tell_device(name: str, encoder: Encoder) -> None:
+    where = f"{name} runs on {encoder.device} ({encoder.hardware})."
+    if encoder.why_no_gpu:
+        log.warning("%s %s", where, encoder.why_no_gpu)
+    else:
+        log.info("%s", where)
+
+
+def _load(spec: Spec, device: str | None) -> Model:
+    try:
+        return verified(spec, open_encoder(spec, device))
+    except EvalstoreError as error:
+        # torch lacks some operations and types on a Mac's GPU, and says so in these letters.
+        if check_device(device) not in (None, "mps") or "MPS" not in str(error.__cause__):
+            raise
+        why = f"It fails on mps ({summary(error.__cause__ or error)})."
+    return verified(spec, replace(open_encoder(spec, "cpu"), why_no_gpu=why))
 
 
 def require_installed(specs: Sequence[Spec]) -> None:

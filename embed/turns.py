@@ -13,7 +13,7 @@ from evalstore.embed.costs import Subject
 from evalstore.embed.decoding import Degraders, in_parts
 from evalstore.embed.hardware import release_memory
 from evalstore.embed.job import Job
-from evalstore.embed.model import Model, load_all, require_installed
+from evalstore.embed.model import Model, load_all, require_installed, tell_device
 from evalstore.embed.spec import Spec
 from evalstore.embed.tape import Tape
 from evalstore.etl.audio import content_hash
@@ -26,15 +26,24 @@ class Turns:
     """Used as a :class:`Job` is. The first turn is for all plain models and one checkpoint."""
 
     def __init__(
-        self, db: Database, specs: Sequence[Spec], device: str | None, batch_size: int | None = None
+        self,
+        db: Database,
+        specs: Sequence[Spec],
+        device: str | None,
+        batch_size: int | None,
+        *,
+        on_cluster: bool,
     ) -> None:
         require_installed(specs)
-        self._db, self._device = db, device
+        self._db, self._on_cluster = db, on_cluster
+        # This machine may lack the cluster's GPUs.
+        self._device = None if on_cluster and device != "cpu" else device
         later = [spec for spec in specs if series.name_of(spec.name)][1:]
         self._turns = [[spec for spec in specs if spec not in later], *([spec] for spec in later)]
         # The models that have been loaded, and so checked against the store.
         self.subjects: dict[str, Subject] = {}
         self._unchanged: set[str] = set()
+        self._told: set[tuple[str, str]] = set()
         models = self._load(self._turns[0])
         self._samples_per_s = sum({model.encoder.rate for model in models})
         self.job = Job(db, models, batch_size)
@@ -50,7 +59,7 @@ class Turns:
         else:
             tape = Tape(self._db.path.resolve().parent)
             try:
-                self._take_turns(tape, lambda: self.job.run(degraders, cluster, tape), cluster)
+                self._take_turns(tape, lambda: self.job.run(degraders, cluster, tape))
             finally:
                 tape.erase()
         self.job.take([])
@@ -59,9 +68,9 @@ class Turns:
         """None for a checkpoint that did not need loading."""
         return self.subjects[spec.name].device if spec.name in self.subjects else None
 
-    def _take_turns(self, tape: Tape, run: Callable[[], None], cluster: Cluster | None) -> None:
+    def _take_turns(self, tape: Tape, run: Callable[[], None]) -> None:
         parts = [self._window_ids]
-        if not cluster:
+        if not self._on_cluster:
             with self._db.read() as con:
                 windows = ledger.all_windows(con, self._window_ids)
             split = in_parts(windows, tape.holds_s(self._samples_per_s))
@@ -80,8 +89,12 @@ class Turns:
             tape.erase()
 
     def _load(self, specs: Sequence[Spec]) -> list[Model]:
-        models = load_all(specs, self._device)
+        models = load_all(specs, self._device, quiet=True)
         for model in models:
+            name = series.name_of(model.name) or model.name
+            if not self._on_cluster and (name, model.encoder.device) not in self._told:
+                self._told.add((name, model.encoder.device))
+                tell_device(name, model.encoder)
             self.subjects[model.name] = Subject.of(model)
         return models
 

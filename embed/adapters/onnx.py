@@ -14,12 +14,15 @@ from platformdirs import user_cache_path
 from evalstore.embed import addresses
 from evalstore.embed.adapters import kaldi
 from evalstore.embed.encoder import RATE, Encoder, Floats
-from evalstore.embed.hardware import cores, hardware_name
+from evalstore.embed.hardware import cores, gpus, hardware_name
 from evalstore.embed.sources import find_file
 from evalstore.embed.spec import Spec
 from evalstore.embed.workers import side_by_side
+from evalstore.packages import versions
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# Both packages own one folder. If the CPU's is uninstalled, pip puts it back with the next extra.
+_GPU_INSTALL = 'pip install "onnxruntime-gpu[cuda,cudnn]"'
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8)
 
 
@@ -30,7 +33,9 @@ def load(spec: Spec, device: str | None) -> Encoder:
     else:
         found = find_file(spec, "*.onnx")
     files, n_parameters = _inspect(found.path)
-    session, device = _session(spec, found.path, device, cores())
+    wanted = device
+    session, device = _session(found.path, wanted, cores())
+    why_no_gpu = _why_no_gpu(spec, wanted) if device == "cpu" and wanted != "cpu" else None
     # The defaults are WeSpeaker's front end.
     window, scale = spec.option("window", "hamming"), spec.option("scale", "int16")
     mels, rate = int(spec.option("mels", "80")), int(spec.option("rate", str(RATE)))
@@ -48,7 +53,7 @@ def load(spec: Spec, device: str | None) -> Encoder:
         return session.run([output], {feed: np.stack(rows)})[0]
 
     # A second copy of the weights, so only once a job is long enough to have workers.
-    narrow, opening = cache(lambda: _session(spec, found.path, "cpu", 1)[0]), Lock()
+    narrow, opening = cache(lambda: _session(found.path, "cpu", 1)[0]), Lock()
 
     def on_one_core(windows: Floats) -> Any:
         with opening:
@@ -58,7 +63,7 @@ def load(spec: Spec, device: str | None) -> Encoder:
     frontend = {"features": "kaldi fbank", "window": window, "scale": scale, "mels": mels}
     return Encoder(
         embed=embed,
-        on_one_core=on_one_core if device == "cpu" else None,
+        on_one_core=on_one_core if device == "cpu" else embed,
         frontend=frontend | {"cmn": cmn, "output": output},
         runtime="onnxruntime",
         hardware=hardware_name(device),
@@ -67,6 +72,7 @@ def load(spec: Spec, device: str | None) -> Encoder:
         files=files,
         revision=found.revision,
         n_parameters=n_parameters,
+        why_no_gpu=why_no_gpu,
     )
 
 
@@ -78,7 +84,7 @@ def _inspect(file: Path) -> tuple[list[Path], int]:
     return [file, *(file.parent / name for name in sorted(beside))], count
 
 
-def _session(spec: Spec, file: Path, wanted: str | None, threads: int) -> tuple[Any, str]:
+def _session(file: Path, wanted: str | None, threads: int) -> tuple[Any, str]:
     ort.disable_telemetry_events()
     options = ort.SessionOptions()
     options.log_severity_level = 4  # Errors arrive as exceptions too.
@@ -95,13 +101,29 @@ def _session(spec: Spec, file: Path, wanted: str | None, threads: int) -> tuple[
         providers.insert(0, (_CUDA, {"device_id": int(device[5:]), **exact}))
     session = ort.InferenceSession(str(file), options, providers=providers)
     session.disable_fallback()
-    used = device if _CUDA in session.get_providers() else "cpu"
-    if wanted and used != wanted:
+    return session, device if _CUDA in session.get_providers() else "cpu"
+
+
+def _why_no_gpu(spec: Spec, wanted: str | None) -> str | None:
+    """A GPU that is not there is refused. One that only onnxruntime cannot use is no error."""
+    present = gpus()
+    if wanted and wanted not in present:
         raise spec.error(
-            f"onnxruntime cannot use {wanted} here. For CUDA, replace onnxruntime with "
-            "onnxruntime-gpu; otherwise pass --device cpu."
+            f"onnxruntime cannot use {wanted} here, as there is none. Pass --device cpu."
         )
-    return session, used
+    if not present:
+        return None
+    unused = "The GPU is unused, as"
+    if present == ["mps"]:
+        return f"{unused} onnxruntime has no MPS."
+    if _CUDA in ort.get_available_providers():
+        return f"{unused} onnxruntime cannot start CUDA. Check the driver, and run: {_GPU_INSTALL}"
+    if versions(["onnxruntime-gpu"]):
+        return (
+            f"{unused} the CPU's onnxruntime was installed over onnxruntime-gpu. "
+            "Run: pip install --force-reinstall --no-deps onnxruntime-gpu"
+        )
+    return f"{unused} this onnxruntime has no CUDA. Leave it installed, and run: {_GPU_INSTALL}"
 
 
 def _input_name(spec: Spec, session: Any, mels: int) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evalstore.embed.encoder import RATES, Encoder, Plugin
-from evalstore.embed.hardware import check_device, hardware_name
+from evalstore.embed.hardware import check_device, gpus, hardware_name
 from evalstore.embed.spec import Spec
 
 
@@ -17,7 +17,11 @@ def load(spec: Spec, device: str | None) -> Encoder:
     plugin = spec.plugin or _import(spec, device)
     running = _of_function(spec, plugin) if plugin.module is None else _of_module(spec, plugin)
     if device and device != (used := running["device"]):
-        raise spec.error(f"it runs on {used}, not {device}. Leave out --device, or move the model.")
+        if used != "cpu" or device not in gpus():
+            raise spec.error(
+                f"it runs on {used}, not {device}. Leave out --device, or move the model."
+            )
+        running["why_no_gpu"] = f"A plug-in chooses its own device, and it did not take {device}."
     if not isinstance(plugin.rate, Integral) or plugin.rate not in RATES:
         raise spec.error(f"its rate is {plugin.rate!r}. Give a whole number of hertz, like 16000.")
     files = list(

@@ -1,11 +1,11 @@
 """Running a torch network: the device, the precision and the threads."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Lock, Thread, get_ident
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import torch
 
 from evalstore.embed.adapters.exporting import Stages, export
 from evalstore.embed.encoder import RATE, Encoder, Floats, Portable
-from evalstore.embed.hardware import cores, hardware_name
+from evalstore.embed.hardware import cores, gpus, hardware_name
 from evalstore.embed.spec import Spec
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -22,7 +22,9 @@ _CPU_FEATURES = {
     "bf16": ("avx512_bf16", "amx_bf16", "bf16"),
     "fp16": ("avx512_fp16", "amx_fp16", "fp16_arith"),
 }
-_SETTING_THREADS = Lock()
+_SETTING_THREADS, _SETTING_CUDA = Lock(), Lock()
+# One entry for each call that is inside exact_on_cuda.
+_exact_calls: list[ExitStack] = []
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,24 @@ class Placement:
 
     device: torch.device
     precision: str
+    why_no_gpu: str | None = None
 
     @classmethod
     def choose(cls, spec: Spec, wanted: str | None) -> "Placement":
-        device = torch.device(wanted or ("cuda:0" if torch.cuda.is_available() else "cpu"))
-        present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.is_available()}
-        if (device.index or 0) >= present[device.type]:
+        usable = [f"cuda:{index}" for index in range(_cuda_count())]
+        usable += ["mps"] * torch.mps.is_available()
+        if not wanted and usable == ["mps"] and spec.precision == "bf16":
+            placement = cls(torch.device("cpu"), "bf16", "torch has no bf16 arithmetic on mps.")
+        elif (name := wanted or [*usable, "cpu"][0]) in usable or wanted == "cpu":
+            placement = cls(torch.device(name), spec.precision)
+        elif wanted and (usable or wanted not in gpus()):
             raise spec.error(
-                f"torch {torch.__version__} finds no device {device} here. "
+                f"torch {torch.__version__} finds no device {wanted} here. "
                 "Pass --device cpu, or install a build of torch for your GPU."
             )
-        placement = cls(device, spec.precision)
-        if spec.precision != "fp32" and not has_precision(device, spec.precision):
+        else:
+            placement = cls(torch.device("cpu"), spec.precision, _why_unusable())
+        if spec.precision != "fp32" and not has_precision(placement.device, spec.precision):
             raise spec.error(
                 f"{placement.hardware} has no {spec.precision} arithmetic. Use --precision fp32."
             )
@@ -107,6 +115,11 @@ class Placement:
             _keep_to_one_thread()
             return run(windows)
 
+        def on_own_stream(windows: Floats) -> Any:
+            _keep_to_one_thread()
+            with torch.cuda.stream(_stream(self.device, get_ident())):
+                return run(windows)
+
         def peak_gpu_bytes() -> int:
             return torch.cuda.max_memory_reserved(self.device)
 
@@ -121,13 +134,57 @@ class Placement:
             revision=revision,
             n_parameters=sum(weight.numel() for weight in network.parameters()),
             peak_gpu_bytes=peak_gpu_bytes if self.on_cuda else None,
-            on_one_core=on_one_core if on_cpu else None,
+            # MPS is not safe in threads.
+            on_one_core={"cpu": on_one_core, "cuda": on_own_stream}.get(self.device.type),
+            why_no_gpu=self.why_no_gpu,
             portable=_portable(stages) if stages and on_cpu else None,
         )
 
 
+@cache
+def _stream(device: torch.device, thread: int) -> Any:
+    """It need not wait for the weights: a model's first batch runs to its end before any worker."""
+    return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+
+
+def _cuda_count() -> int:
+    """The count alone may come from the driver's tools, and not show that CUDA can start."""
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def _why_unusable() -> str | None:
+    if not (present := gpus()):
+        return None
+    unused = f"The GPU is unused, as torch {torch.__version__}"
+    if present == ["mps"]:
+        return f"{unused} has no MPS on this version of macOS."
+    if not torch.version.cuda:
+        return f"{unused} was built without CUDA. Install a build for your GPU."
+    return (
+        f"{unused} cannot start CUDA {torch.version.cuda}. "
+        "Update the driver, or install a build of torch that suits it."
+    )
+
+
 @contextmanager
 def exact_on_cuda() -> Iterator[None]:
+    """The switches belong to the process, so the first thread in sets them and the last resets."""
+    with _SETTING_CUDA:
+        switches = _exact_calls[0] if _exact_calls else ExitStack()
+        if not _exact_calls:
+            switches.enter_context(_exact_switches())
+        _exact_calls.append(switches)
+    try:
+        yield
+    finally:
+        with _SETTING_CUDA:
+            _exact_calls.pop()
+            if not _exact_calls:
+                switches.close()
+
+
+@contextmanager
+def _exact_switches() -> Iterator[None]:
     """Keep fp32 from being rounded to TF32's 10 bits, and cuDNN from picking kernels by timing.
 
     cuDNN rounds by default, and matrix products do once SpeechBrain is imported. torch has old and

@@ -28,7 +28,9 @@ from evalstore.store import Store
     help="Also embed degraded probes: noise:DB, babble:DB, overlap:DB, reverb:SECONDS, telephone, "
     "opus:KBPS or mp3:KBPS. Add ,from=FOLDER for your own sounds, or ,enroll=yes. May be repeated.",
 )
-@click.option("--device", help="cpu, cuda, cuda:N or mps. Default: CUDA where there is one.")
+@click.option(
+    "--device", help="cpu, cuda, cuda:N or mps. Default: the best that each model can use."
+)
 @click.option("--batch-size", type=int, help="Default: up to 4 on a CPU, 64 on a GPU.")
 @click.option(
     "--precision",

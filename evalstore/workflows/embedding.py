@@ -63,10 +63,9 @@ class Request:
         degraders = {each.name: sources.degrader(each, files) for each, files in conditions}
         if self.ray:
             cluster.check(self.ray, self.device)
-        # This machine may lack the cluster's GPUs.
-        here = None if self.ray and self.device != "cpu" else self.device
         specs = resolve(self.models, stored, self.precision, whole_series=True)
-        turns, speakers = Turns(db, specs, here, self.batch_size), []
+        turns = Turns(db, specs, self.device, self.batch_size, on_cluster=bool(self.ray))
+        speakers = []
         with db.write() as con:
             window_ids, lengths, notes = self._plan(con, corpora)
             for each, files in conditions:
