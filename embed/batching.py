@@ -150,18 +150,23 @@ class Batcher:
         self._collect(leave)
 
     def _collect(self, leave: int) -> None:
+        if not (failed := self._gather(leave)):
+            return
+        failed += self._gather(leave=0)
+        if self._on_gpu:  # Alone each may fit, and then only this keeps the next from failing.
+            self._shrink(self._max_samples // 2)
+        for batch in failed:
+            self._run_alone(batch)
+
+    def _gather(self, leave: int) -> list[list[Item]]:
+        """Keeps the workers' results, and returns the batches that failed."""
         failed = []
         for (batch, runtime), result in self._workers.results(leave):
             if result is None:
                 failed.append(batch)
             else:
                 self._keep(batch, *result, runtime)
-        if failed:
-            self._collect(leave=0)
-            if self._on_gpu:  # Alone each may fit, and then only this keeps the next from failing.
-                self._shrink(self._max_samples // 2)
-        for batch in failed:
-            self._run_alone(batch)
+        return failed
 
     def _check(self, fast: optimised.Optimised, items: list[Item]) -> None:
         vectors, began = self.output.vectors, time.perf_counter()

@@ -120,6 +120,7 @@ def test_the_batch_grows_back_and_tries_ever_more_rarely(comes_free, with_worker
         if batch.shape[1] == 128_000:
             sizes.append(len(batch))
             if len(batch) > 2 and not (comes_free and len(sizes) > 1):
+                threading.Event().wait(0.05)  # So that the next batch fails beside it.
                 raise MemoryError
         return first_samples(batch)
 
