@@ -8,8 +8,9 @@ import pyarrow as pa
 from evalstore.embed import Plugin, cluster, costs
 from evalstore.embed.job import Job
 from evalstore.embed.ledger import stored_specs
-from evalstore.embed.model import Model, load_all
-from evalstore.embed.spec import resolve
+from evalstore.embed.model import load_all
+from evalstore.embed.resolving import resolve
+from evalstore.embed.turns import Turns, tell_of_gaps
 from evalstore.errors import EvalstoreError
 from evalstore.etl.conditions.recipes import Recipe
 from evalstore.etl.covering import cover_segments
@@ -50,32 +51,32 @@ class Request:
         chooser = choice.prepared(db)
         if self.ray:
             cluster.check(self.ray, self.device)
-        # This machine may lack the cluster's GPUs.
-        here = None if self.ray and self.device != "cpu" else self.device
-        loaded = _load(db, self.models, here, self.precision)
-        job = Job(db, loaded, self.batch_size)
+        with db.read() as con:
+            stored = stored_specs(con)
+        specs = resolve(self.models, stored, self.precision, whole_series=True)
+        turns = Turns(db, specs, self.device, self.batch_size, on_cluster=bool(self.ray))
         with db.write() as con:
             window_ids = chooser.choose(con)
-            job.prepare(con, window_ids)
+            turns.prepare(con, window_ids)
         for note in chooser.notes:
             log.info("%s", note)
         degraders = chooser.degraders()
         with cluster.connect(self.ray, self.device) as workers:
-            job.run(degraders, workers)
-        tallies, subjects = job.tallies, [costs.Subject.of(model) for model in loaded]
-        del job, loaded
+            turns.run(degraders, workers)
+        tell_of_gaps(db, specs, window_ids)
         if self.costs != "never":
+            subjects = list(turns.subjects.values())
             costs.record(db, subjects, self.batch_size, again=self.costs == "again")
         return pa.Table.from_pylist(
             [
                 {
-                    "model": each.name,
+                    "model": spec.name,
                     "windows": len(window_ids),
-                    "embedded": tallies[each.name].vectors,
-                    "failed": tallies[each.name].failures,
-                    "device": f"Ray's {workers.resource}s" if workers else each.device,
+                    "embedded": turns.job.tallies[spec.name].vectors,
+                    "failed": turns.job.tallies[spec.name].failures,
+                    "device": f"Ray's {workers.resource}s" if workers else turns.device_of(spec),
                 }
-                for each in subjects
+                for spec in specs
             ]
         )
 
@@ -87,17 +88,10 @@ def hear_every_segment(
     with db.read() as con:
         corpora = names.corpora(con, corpus)
         refuse_anonymized(con, corpora)
-    loaded = _load(db, models, device, None)
+        stored = stored_specs(con)
+    loaded = load_all(resolve(models, stored), device)
     heard_by, job = [model.name for model in loaded], Job(db, loaded)
     with db.write() as con:
         job.prepare(con, cover_segments(con, corpora, heard_by))
     job.run()
     return heard_by
-
-
-def _load(
-    db: Database, models: Sequence[str | Plugin], device: str | None, precision: str | None
-) -> list[Model]:
-    with db.read() as con:
-        stored = stored_specs(con)
-    return load_all(resolve(models, stored, precision), device)
