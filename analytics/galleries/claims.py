@@ -52,8 +52,7 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
             f"threshold. Leave out {'--rule' if choice.rule else '--seconds'}."
         )
     trials = listing.read(con, row["trial_list"], (), (), [])
-    sql = "select target is not null from trial_pairs where trial_list = ? order by trial_no"
-    judged = con.sql(sql, params=[trials.name]).to_arrow_table()[0].to_numpy()
+    judged = ~trials.spoof
     target = row["target_far"] if choice.far is None else parse_rate(choice.far, "far")
     scores = np.column_stack([_scores(con, each) for each in system.inputs])[judged]
     calibrated = row["calibration"] is not None

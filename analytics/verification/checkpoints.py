@@ -57,7 +57,7 @@ def _point(own: Inputs) -> Point:
     system, trials = score_all(own)[0], listing.by_speaker()
     weights = engine.weights_for(trials, settings)
     measured = engine.measure(system, listing, settings, trials, weights)
-    row = {"metric": "eer", "estimate": measured.row["eer"], "cases": len(listing.target)}
+    row = {"metric": "eer", "estimate": measured.row["eer"], "cases": int((~listing.spoof).sum())}
     if trials is None or weights is None:
         return Point(row, None)
     estimate = paired.estimate(row["estimate"], measured.resampled["eer"], trials)

@@ -5,8 +5,7 @@ import numpy as np
 from evalstore.analytics.arrays import Doubles
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
 from evalstore.analytics.verification import resampling
-from evalstore.analytics.verification.engine import counted_scores
-from evalstore.analytics.verification.figures import Scores
+from evalstore.analytics.verification.figures import Scores, counted_scores
 from evalstore.analytics.verification.resampling import Trials, Weights
 
 

@@ -182,3 +182,32 @@ def test_mistakes_get_a_message_and_no_run(filled, options, message):
 def test_a_margin_of_nothing_asks_for_a_better_model(store):
     outcomes = [store.gate(name, against="old", margin=0).outcome for name in ("better", "equal")]
     assert outcomes == ["pass", "inconclusive"]
+
+
+def test_spoofs_move_neither_a_gate_nor_a_deployed_threshold(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [
+        (
+            f"p{a}/a/0 p{b}/b/{n}",
+            "target" if a == b else "nontarget",
+            rng.normal(3 * (a == b), 1, 2),
+        )
+        for a in range(20)
+        for b in range(20)
+        for n in range(9 if a == b else 1)
+    ]
+    spoofs = [(f"p{a}/a/0 p{a}/fake/0", "spoof", np.array([9.0, -9.0])) for a in range(20)]
+    found = []
+    for number, trials in enumerate([rows, spoofs + rows]):
+        store, file = Store(tmp_path / f"{number}.duckdb"), tmp_path / "list.txt"
+        file.write_text("".join(f"{pair} {label}\n" for pair, label, _ in trials))
+        store.ingest(file, as_="trials")
+        for place, name in enumerate(["new", "old"]):
+            file = tmp_path / f"{name}.txt"
+            file.write_text("".join(f"{pair} {scores[place]}\n" for pair, _, scores in trials))
+            store.ingest(file, as_="scores")
+        result = store.gate("new", against="old", metric="eer", margin="1%")
+        assert ("Spoof trials are left out" in str(result)) == bool(number)
+        rule = store.rule(store.evaluate_verification(resamples=100), system="new")
+        found.append((result.checks, rule["threshold"], rule["far_high"]))
+    assert found[0] == found[1]
