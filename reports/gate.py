@@ -30,7 +30,7 @@ class GateResult:
         document.begin_run(run)
         [facts], checks = document.rows("gate/facts"), document.rows("gate/checks")
         keys = ("outcome", "candidate", "against", "metric", "margin")
-        found = {key: facts[key] for key in keys} | {"run": run, "checks": checks}
+        found: Row = {key: facts[key] for key in keys} | {"run": run, "checks": checks}
         text = as_json(found, 1) + "\n" if format == "json" else render(con, [run], format, wording)
         return cls(**found, text=text)
 

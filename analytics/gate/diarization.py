@@ -25,7 +25,7 @@ def loss(candidate: Doubles, other: Doubles, speech: Doubles, seed: int = SEED) 
     weights = np.random.default_rng(seed).exponential(size=(RESAMPLES, len(speech)))
     unseen = max(np.abs(gaps).max(), other.mean()) / speech.mean()
     resampled = weights @ gaps / (weights @ speech)
-    return Loss(float(gaps.sum() / speech.sum()), resampled, np.count_nonzero(speech), unseen)
+    return Loss(float(gaps.sum() / speech.sum()), resampled, int(np.count_nonzero(speech)), unseen)
 
 
 def read(con: Connection, gate: Gate, lineage: Lineage) -> Measuring:
