@@ -37,7 +37,7 @@ def w2v_bert_features(audio: torch.Tensor, mels: int, stride: int) -> torch.Tens
 @cache
 def _tables(mels: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
     def mel(hertz: np.ndarray | float) -> np.ndarray:
-        return np.log1p(np.asarray(hertz) / 700)
+        return np.asarray(np.log1p(hertz / 700))
 
     centres, spacing = np.linspace(mel(_LOWEST_HZ), mel(RATE / 2), mels + 2, retstep=True)
     distances = np.abs(mel(np.fft.rfftfreq(_FFT, 1 / RATE))[:, None] - centres[1:-1])

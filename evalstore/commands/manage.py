@@ -21,8 +21,6 @@ def info(store: Store) -> None:
     tables = store.info()
     click.echo(f"{store.path} ({store.path.stat().st_size / 1e6:,.1f} MB)")
     for title, table in tables.items():
-        if title == "models" and table["checkpoints"].null_count == len(table):
-            table = table.drop_columns("checkpoints")
         click.echo(f"\n{title.capitalize()}" + ("" if len(table) else ": none"))
         if rows := [list(row.values()) for row in table.to_pylist()]:
             numeric = [

@@ -16,12 +16,18 @@ if TYPE_CHECKING:
 
 class ManageVerbs(Verbs):
     def info(self) -> dict[str, pa.Table]:
-        """A table each of corpora, windows, models, runs, galleries, trials and turns."""
+        """A table each of corpora, windows, models, runs, galleries, trials and turns.
+
+        A series is one row of the models, which then have a column that counts ``checkpoints``.
+        """
         with self.db.read() as con:
-            return {
+            tables = {
                 file.stem.partition("_")[2]: con.sql(file.read_text("utf-8")).to_arrow_table()
                 for file in sorted((QUERIES / "info").glob("*.sql"))
             }
+        if tables["models"]["checkpoints"].null_count == len(tables["models"]):
+            tables["models"] = tables["models"].drop_columns("checkpoints")
+        return tables
 
     def drop(
         self,
