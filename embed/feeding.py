@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from evalstore.embed.batching import Batcher
-from evalstore.embed.decoding import Degraders, StaleAudio, Window, decode
+from evalstore.embed.decoding import Degraders, StaleAudio, Window, decode, in_reading_order
 from evalstore.embed.optimised import suitable_s
 from evalstore.embed.tape import Tape
 
@@ -49,7 +49,7 @@ def _longest_first(windows: Sequence[Window]) -> list[Window]:
     """Whole utterances of one length then meet in a batch. Each file's windows stay together."""
     files = [list(of_file) for _, of_file in groupby(windows, lambda window: window.path)]
     files.sort(key=lambda of_file: -max(window.seconds for window in of_file))
-    return [window for of_file in files for window in of_file]
+    return in_reading_order([window for of_file in files for window in of_file])
 
 
 def _feed(
