@@ -12,11 +12,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalstore.embed import series, stopwatch
+from evalstore.embed import stopwatch
 from evalstore.embed.hardware import cores, others_cpu_s, release_memory
 from evalstore.embed.ledger import insert_row
 from evalstore.embed.model import Model
 from evalstore.progress import log
+from evalstore.schema import series
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
 from evalstore.schema.rows import Row, column, fetch

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 import numpy as np
 import pyarrow as pa
 
-from evalstore.embed import series, trust
+from evalstore.embed import trust
 from evalstore.embed.batching import Output
 from evalstore.embed.decoding import Window
 from evalstore.embed.model import Model
 from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError
-from evalstore.schema import vectors
+from evalstore.schema import series, vectors
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column, fetch, insert, registered
 

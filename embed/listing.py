@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from evalstore.embed import series
 from evalstore.embed.registry import PUBLISHED, install_command, plugins
 from evalstore.embed.spec import parse
 from evalstore.errors import EvalstoreError
+from evalstore.schema import series
 from evalstore.schema.rows import Row
 
 _TEXT = pa.string()

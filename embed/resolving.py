@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalstore.embed import series, steps, trust
+from evalstore.embed import steps, trust
 from evalstore.embed.encoder import Plugin
 from evalstore.embed.registry import PUBLISHED
+from evalstore.embed.series import expand
 from evalstore.embed.spec import PRECISIONS, Spec, check_name, check_options, parse
 from evalstore.errors import EvalstoreError
+from evalstore.schema import series
 
 Stored = Mapping[str, str | None]
 
@@ -32,7 +34,7 @@ def resolve(
                 spec = spec.with_options(precision=precision)
             check_options(spec)
             begun = bool(series.members(spec.name, stored))
-            found |= {each.name: each for each in series.expand(spec, begun=begun)}
+            found |= {each.name: each for each in expand(spec, begun=begun)}
         name = str(request) if by_name else asked[0].name
         if name not in found and not whole_series:
             raise EvalstoreError(

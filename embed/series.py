@@ -1,6 +1,5 @@
-"""Checkpoints as a series. A model named ``NAME@STEP`` is checkpoint STEP of the series NAME."""
+"""From a folder or pattern of checkpoints to a model for each step."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,21 +8,7 @@ from evalstore.embed.registry import TOOLKITS
 from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
-
-
-def name_of(model: str) -> str | None:
-    """The series that a model belongs to."""
-    series, _, step = model.rpartition("@")
-    return series if series and step.isascii() and step.isdecimal() else None
-
-
-def step_of(model: str) -> int:
-    return int(model.rpartition("@")[2])
-
-
-def members(series: str, models: Iterable[str]) -> list[str]:
-    """In the order of their steps."""
-    return sorted((model for model in models if name_of(model) == series), key=step_of)
+from evalstore.schema.series import name_of, step_of
 
 
 def expand(spec: Spec, *, begun: bool = False) -> list[Spec]:

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from evalstore.embed import ledger, series
+from evalstore.embed import ledger
 from evalstore.embed.cluster import Cluster
 from evalstore.embed.costs import Subject
-from evalstore.embed.decoding import Degraders, in_parts
+from evalstore.embed.decoding import Degraders, in_parts, in_reading_order
 from evalstore.embed.hardware import release_memory
 from evalstore.embed.job import Job
 from evalstore.embed.model import Model, load_all, require_installed, tell_device
@@ -18,6 +18,7 @@ from evalstore.embed.spec import Spec
 from evalstore.embed.tape import Tape
 from evalstore.etl.audio import content_hash
 from evalstore.progress import log
+from evalstore.schema import series
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
 
@@ -72,8 +73,8 @@ class Turns:
         parts = [self._window_ids]
         if not self._on_cluster:
             with self._db.read() as con:
-                windows = ledger.all_windows(con, self._window_ids)
-            split = in_parts(windows, tape.holds_s(self._samples_per_s))
+                windows = in_reading_order(ledger.all_windows(con, self._window_ids))
+            split = in_parts(in_reading_order(windows), tape.holds_s(self._samples_per_s))
             parts = [[window.window_id for window in part] for part in split] or parts
         for window_ids in parts:
             due = [turn for turn in self._turns if self._is_due(turn, window_ids)]

@@ -74,7 +74,7 @@ def embed(store: Store, models: tuple[str, ...], **options: Any) -> None:
     Toolkits: nemo, speechbrain, onnx, redimnet, redimnet2, transformers,
     w2v-bert-sv, 3dspeaker, resemblyzer, python.
     """
-    from evalstore.embed import series
+    from evalstore.schema import series
 
     lines: dict[str, list[Row]] = {}
     for row in store.embed(*models, **options).to_pylist():

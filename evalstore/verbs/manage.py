@@ -16,12 +16,18 @@ if TYPE_CHECKING:
 
 class ManageVerbs(Verbs):
     def info(self) -> dict[str, pa.Table]:
-        """A table each of corpora, windows, models, runs, galleries, trials and turns."""
+        """A table each of corpora, windows, models, runs, galleries, trials and turns.
+
+        A series is one row of the models, which then have a column that counts ``checkpoints``.
+        """
         with self.db.read() as con:
-            return {
+            tables = {
                 file.stem.partition("_")[2]: con.sql(file.read_text("utf-8")).to_arrow_table()
                 for file in sorted((QUERIES / "info").glob("*.sql"))
             }
+        if tables["models"]["checkpoints"].null_count == len(tables["models"]):
+            tables["models"] = tables["models"].drop_columns("checkpoints")
+        return tables
 
     def drop(
         self,
@@ -40,7 +46,8 @@ class ManageVerbs(Verbs):
         their bytes stay. The name of a series stands for all of its checkpoints. Returns the names
         of the runs that were removed.
         """
-        from evalstore.embed import series, spool
+        from evalstore.embed import spool
+        from evalstore.schema import series
         from evalstore.schema.removal import Removal
 
         asked = Removal(kind, name, with_runs=with_runs, trials=trials, corpus=corpus)
