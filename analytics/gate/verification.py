@@ -43,6 +43,8 @@ def read(con: Connection, gate: Gate, lineage: Lineage) -> Measuring:
             f"The speakers of {listing.name} are unknown, so no difference can be tested. "
             "Ingest the list again with --utt2spk."
         )
+    if listing.spoof.any():
+        inputs.notes.append("Spoof trials are left out, so this says nothing of cloned voices.")
     slices, _ = breakdowns.groups(listing, [])
     members = {(label, value): chosen for label, value, chosen in slices}
     values = {label: {v for key, v in members if key == label} - {MIXED} for label in labels}

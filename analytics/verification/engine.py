@@ -19,6 +19,7 @@ from evalstore.analytics.verification.listing import Listing
 from evalstore.analytics.verification.resampling import Trials, Weights
 from evalstore.analytics.verification.settings import Cost, Verification
 from evalstore.analytics.verification.systems import System, fitted_tables, score_all
+from evalstore.analytics.workspace import as_table
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
@@ -85,7 +86,7 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
         "run_comparisons": [] if weights is None else _compare(measured, len(weights)),
         "run_breakdowns": parts,
     }
-    tables = {name: _table(found) for name, found in rows.items() if found}
+    tables = {name: as_table(found) for name, found in rows.items() if found}
     if computed := [_score_rows(each) for each in systems if each.score_set is None]:
         tables["run_scores"] = pa.concat_tables(computed)
     return tables | fitted_tables(systems)
@@ -103,12 +104,6 @@ def too_many_failures(system: str) -> EvalstoreError:
         f"{system} failed on too many utterances to be evaluated; embedding_failures has the "
         "reasons. Leave it out with --system."
     )
-
-
-def _table(rows: list[Row]) -> pa.Table:
-    """Arrow would take its columns from the first row alone."""
-    empty = dict.fromkeys(key for row in rows for key in row)
-    return pa.Table.from_pylist([empty | row for row in rows])
 
 
 def measure(

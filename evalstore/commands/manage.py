@@ -23,7 +23,9 @@ def info(store: Store) -> None:
     for title, table in tables.items():
         click.echo(f"\n{title.capitalize()}" + ("" if len(table) else ": none"))
         if rows := [list(row.values()) for row in table.to_pylist()]:
-            numeric = [type(value) in (int, float) for value in rows[0]]
+            numeric = [
+                any(type(v) in (int, float) for v in each) for each in zip(*rows, strict=True)
+            ]
             cells = [["" if value is None else str(value) for value in row] for row in rows]
             click.echo(grids.aligned([table.column_names, *cells], numeric))
 
@@ -39,6 +41,8 @@ def info(store: Store) -> None:
 @with_store
 def drop(store: Store, kind: str, name: str, **options: Any) -> None:
     """Remove something from the store, with its vectors. Audio files are never touched.
+
+    As a model, the name of a series stands for all of its checkpoints.
 
     \b
     evalstore drop run leave-one-out-2

@@ -12,12 +12,12 @@ with summary as (
 wide as (
     select
         model as system, part, dir, dir_low, dir_high, mean_dir, mean_dir_low, mean_dir_high,
-        far, coalesce(far_speaker_high, far_high) as far_high, threshold, top1, eer
+        far, coalesce(far_speaker_high, far_high) as far_high, threshold, top1, eer, top_s_eer, top1_eer
     from summary
     union all by name
     select
         system, eer, eer_low, eer_high, min_dcf, min_dcf_low, min_dcf_high, frr,
-        far_threshold as threshold, actual_dcf, cllr
+        far_threshold as threshold, actual_dcf, cllr, spoof_eer, sasv_eer, a_dcf, primary_cost
     from verification_results
     where run = $run
     union all by name

@@ -41,7 +41,7 @@ create table embed_jobs (
 );
 
 -- One row per model and hardware: its cost on 4 s windows, measured in a process of its own.
--- A figure that could not be measured is null.
+-- The checkpoints of a series share one measurement. A figure that could not be measured is null.
 create table model_costs (
     model varchar not null,
     hardware varchar not null,

@@ -2,7 +2,7 @@
 select
     run,
     regexp_replace(system, '@[0-9]+$', '') as series, -- The name of the series.
-    value::hugeint as step, -- The checkpoint's step.
+    value::bigint as step, -- The checkpoint's step.
     system as model, -- The checkpoint's name in this store.
     seconds,
     metric, -- mean_dir in an open-set run, and eer in a verification run.
