@@ -24,23 +24,22 @@ class Point:
 
 
 def findings(curve: Mapping[str, Estimate | None]) -> dict[str, str | None]:
-    """Which checkpoints are shown to be ``worse`` than the highest, and which is ``chosen``.
+    """Which checkpoints lie ``behind`` the highest or are shown ``worse``, and which is ``chosen``.
 
-    They come in the order of their steps. The last is chosen, unless it is shown to be worse. Then
-    it is the middle one of those that are not.
+    They come in the order of their steps. The last is chosen, unless it is behind. Then it is the
+    middle one of those that are not.
     """
     tested = {name: each for name, each in curve.items() if each is not None}
     best = max(tested.values(), key=lambda each: each.value, default=None)
-    # Any of them could have been the highest, so the test allows for all pairs.
+    # Any of them could have been the highest, so a claim must allow for all pairs. A choice need
+    # not: among equals it does no harm, and with few speakers even a poor last one would stay.
     pairs = max(math.comb(len(curve), 2), 1)
-    worse = {
-        name
-        for name, each in tested.items()
-        if best and difference(best, each)["p_value"] * pairs <= ALPHA
-    }
-    level, last = [name for name in curve if name not in worse], [*curve][-1]
-    chosen = level[len(level) // 2] if last in worse else last
-    return {name: "worse" if name in worse else None for name in curve} | {chosen: "chosen"}
+    found: dict[str, str | None] = dict.fromkeys(curve)
+    for name, each in tested.items():
+        if best and (p_value := difference(best, each)["p_value"]) <= ALPHA:
+            found[name] = "worse" if p_value * pairs <= ALPHA else "behind"
+    close, last = [name for name in curve if not found[name]], [*curve][-1]
+    return found | {close[len(close) // 2] if found[last] else last: "chosen"}
 
 
 class Curves:

@@ -5,6 +5,7 @@ The margin is set to the candidate's true loss, so that every pass and every fai
 
 from collections import defaultdict
 from functools import cache, partial
+from itertools import cycle
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from .table import Row
 
 RUNS = {40: 200, 150: 200, 600: 100}
 BREAKDOWN_RUNS = {40: 200, 150: 200, 600: 1000}
-SERIES_RUNS = {40: 100, 150: 100, 600: 20}
+SERIES_RUNS = {40: 500, 150: 400, 600: 120}
 RECORDING_RUNS = dict.fromkeys((6, 16, 40, 150), 500)
 POPULATION = 240_000
 CHECKPOINTS = 20
@@ -115,7 +116,8 @@ def of_series(world, speakers, rng, true):
     low, high = overfitted[step].interval()
     held = low <= true(OVERFITTED[step]).mean_dir(TARGET) <= high
     yield "Overfitted series: the chosen one is among the best", None, OVERFITTED[step] == 1
-    yield "Overfitted series: its interval", INTERVAL * (world != "look-alikes") or None, held
+    if world != "look-alikes":
+        yield "Overfitted series: its interval, but for look-alikes", INTERVAL, held
     against = difference(overfitted[step], rival)
     beats = against["difference"] > 0 and against["p_value"] <= 0.05
     yield "Overfitted series: it does not beat an equal model", TEST, not beats
@@ -166,9 +168,15 @@ def measure_der(world, count, runs):
     return _tally(world, count, runs, 3, partial(by_der, world, count))
 
 
-def measure_series(world, speakers, runs, population=POPULATION):
-    true = partial(_true_dir, world, speakers, population // 4)
-    return _tally(world, speakers, runs, 4, lambda rng: of_series(world, speakers, rng, true))
+def measure_series(speakers, runs, population=POPULATION // 4):
+    """Each run is slow, so the worlds take turns."""
+    turns = cycle(worlds.WORLDS)
+
+    def statements(rng):
+        world = next(turns)
+        return of_series(world, speakers, rng, partial(_true_dir, world, speakers, population))
+
+    return _tally("all five", speakers, runs, 4, statements)
 
 
 def _rows(measure, every_world, sizes, share):
@@ -184,4 +192,5 @@ def rows(share=1.0):
 
 
 def series_rows(share=1.0):
-    yield from _rows(measure_series, worlds.WORLDS, SERIES_RUNS, share)
+    for speakers, runs in SERIES_RUNS.items():
+        yield from measure_series(speakers, max(round(share * runs), 1))

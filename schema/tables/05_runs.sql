@@ -79,5 +79,5 @@ create table internal.run_breakdowns (
     high double, -- The upper end of that interval.
     speakers integer, -- The speakers behind the figure.
     cases bigint not null, -- The probes or trials behind the figure.
-    finding varchar -- What is shown, allowing for all parts that were looked at: weakest, below the rest, above target or outside; for a checkpoint, worse or chosen.
+    finding varchar -- What is shown, allowing for all parts that were looked at: weakest, below the rest, above target or outside; for a checkpoint, worse, behind or chosen.
 );

@@ -30,17 +30,18 @@ def curve(*values):
         ((0.8,), 0, []),
         # 2.8 standard errors of a difference are shown between two, and not among twenty.
         ((0.84, 0.8), 0, [1]),
-        ((0.84, *[0.8] * 19), 19, []),
+        ((0.84, *[0.8] * 19), 0, []),
+        ((0.82, *[0.8] * 19), 19, []),
     ],
 )
-def test_the_last_stands_for_a_series_unless_it_is_shown_worse(values, chosen, worse):
+def test_the_last_stands_for_a_series_unless_it_is_behind(values, chosen, worse):
     found = findings(curve(*values))
     assert [step for step in found if found[step] == "chosen"] == [chosen]
     assert [step for step in found if found[step] == "worse"] == worse
 
 
 def test_the_luckiest_of_twenty_is_not_crowned():
-    found = {row.statement: row.held for row in calibration.measure_series("hubs", 60, 20, 20_000)}
+    found = {row.statement: row.held for row in calibration.measure_series(60, 15, 20_000)}
     assert [held >= 0.9 for name, held in found.items() if "twenty" in name] == [True, True]
 
 
@@ -81,7 +82,7 @@ def test_the_report_gives_it_one_row_one_licence_and_a_curve(filled):
     report = filled.report("all", full=True)
     text = " ".join(report.split())
     assert "Recommended: exp@100." in text
-    assert "exp@100 stands for the 5 checkpoints of exp. The last is shown to be worse" in text
+    assert "exp@100 stands for the 5 checkpoints of exp. The last may be past its best" in text
     assert text.count("has no licence on record") == 1
     assert set(re.findall(r"exp@\d+", text)) == {"exp@100"}
     assert report.tables["checkpoints"]["step"].to_pylist() == [5, 20, 100, 300, 1000]

@@ -9,6 +9,7 @@ select
     estimate, -- The checkpoint's figure.
     low,
     high,
+    coalesce(finding = 'chosen', true) as close, -- True where a test of this pair alone does not tell it from the best.
     coalesce(finding = 'worse', false) as shown_worse, -- True where it is shown to be worse than the best, allowing for all pairs.
     coalesce(finding = 'chosen', false) as chosen -- True for the one that stands for the series in the rest of the run.
 from run_breakdowns

@@ -6,7 +6,7 @@ select
     first(step order by case when metric = 'eer' then estimate else -estimate end, step desc) as best_step,
     first(estimate order by case when metric = 'eer' then estimate else -estimate end) as best,
     count(*) filter (shown_worse) as shown_worse,
-    count(*) filter (not shown_worse) as level,
+    count(*) filter (close) as close,
     bool_or(low is not null) as compared
 from series_results
 where run = $run
