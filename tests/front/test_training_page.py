@@ -10,21 +10,23 @@ import checkpoints
 import numpy as np
 import onnx
 import pytest
+import soundfile
 from test_docs import fenced
 
 from evalstore import Store
-from evalstore.etl.voices import write_corpus
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("training")
-    write_corpus(folder / "voices", speakers=32)
-    rows = [
-        f"{clip},{clip.parts[-3]},{clip.parts[-2]},{('en', 'ko')[int(clip.parts[-3][-2:]) % 2]}\n"
-        for clip in sorted(folder.glob("voices/*/*/*.flac"))
-    ]
-    (folder / "test-calls.csv").write_text("path,speaker,session,language\n" + "".join(rows))
+    """Each speaker is three tones that beep over noise, which a tiny model can tell apart."""
+    folder, rng, rows = tmp_path_factory.mktemp("training"), np.random.default_rng(0), []
+    time = np.arange(16 * 16000) / 16000
+    for number in range(24):
+        tones = np.sin(2 * np.pi * rng.uniform(400, 3200, (3, 1)) * time).sum(axis=0)
+        audio = 0.2 * tones * (time % 0.5 < 0.1) + rng.normal(0, 0.002, len(time))
+        soundfile.write(folder / f"{number}.wav", audio, 16000)
+        rows.append(f"{number}.wav,s{number},{('en', 'ko')[number % 2]}\n")
+    (folder / "test-calls.csv").write_text("path,speaker,language\n" + "".join(rows))
     return folder
 
 
