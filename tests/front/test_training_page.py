@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import checkpoints
 import numpy as np
 import onnx
 import pytest
@@ -18,12 +17,12 @@ from evalstore import Store
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Each speaker is three tones that beep over noise, which a tiny model can tell apart."""
+    """Each speaker is a tone that beeps over noise, which a tiny model can tell apart."""
     folder, rng, rows = tmp_path_factory.mktemp("training"), np.random.default_rng(0), []
     time = np.arange(16 * 16000) / 16000
-    for number in range(24):
-        tones = np.sin(2 * np.pi * rng.uniform(400, 3200, (3, 1)) * time).sum(axis=0)
-        audio = 0.2 * tones * (time % 0.5 < 0.1) + rng.normal(0, 0.002, len(time))
+    for number, mel in enumerate(np.linspace(0.45, 1.7, 16)):
+        tone = np.sin(2 * np.pi * 700 * np.expm1(mel) * time) * np.sin(2 * np.pi * time) ** 20
+        audio = 0.3 * tone + rng.normal(0, 0.01, len(time))
         soundfile.write(folder / f"{number}.wav", audio, 16000)
         rows.append(f"{number}.wav,s{number},{('en', 'ko')[number % 2]}\n")
     (folder / "test-calls.csv").write_text("path,speaker,language\n" + "".join(rows))
@@ -31,17 +30,18 @@ def folder(tmp_path_factory):
 
 
 def save_model(file, deaf):
-    """A deaf model gives every window nearly the same direction, and so names nobody."""
+    """The bands whose peak stands out. A deaf model hears none, and so names nobody."""
     file.parent.mkdir(exist_ok=True)
-    checkpoints.small_onnx(file.parent)
-    model = onnx.load(file.parent / "small.onnx")
-    (file.parent / "small.onnx").unlink()
-    for weight in model.graph.initializer if deaf else ():
-        values = onnx.numpy_helper.to_array(weight)
-        if values.ndim == 2:
-            same = np.repeat(values[:, :1], values.shape[1], axis=1)
-            weight.CopyFrom(onnx.numpy_helper.from_array(same, weight.name))
-    onnx.save(model, file)
+    graph = f"""
+        <ir_version: 8, opset_import: ["": 14]>
+        tiny (float[B, T, 80] feats) => (float[B, 80] embs)
+        <float floor = {{{99 if deaf else 4}}}, float little = {{0.01}}> {{
+            peaks = ReduceMax<axes = [1], keepdims = 0>(feats)
+            above = Sub(peaks, floor)
+            embs = Max(above, little)
+        }}
+    """
+    onnx.save(onnx.parser.parse_model(graph), file)
 
 
 def shell(script, folder):
