@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evalstore.analytics.settings import Settings
@@ -29,6 +29,7 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
         inputs, models = record["run_inputs"].to_pylist(), _models(con)
         if name is not None:
             _choose_name(con, [name], work.settings, inputs)
+    work.lineage.reading = db.read
     results = record | dict(work.compute())
     for note in work.notes:
         log.info("%s", note)
@@ -48,7 +49,8 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
         lineage.delete_run(con, run)
         con.execute(f"insert into runs ({', '.join(row)}) values (${', $'.join(row)})", row)
         for table, rows in results.items():
-            insert(con, table, with_constants(rows, run=run))
+            for part in rows if isinstance(rows, Iterator) else [rows]:
+                insert(con, table, with_constants(part, run=run))
         _require_inputs(con, run, models)
         con.execute(
             "update runs set provisional = true where run = $run and exists (from run_inputs "

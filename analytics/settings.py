@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, field, fields
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -46,7 +46,8 @@ class Prepared:
     settings: Settings  # With all that was left open filled in.
     protocol: str
     lineage: Lineage
-    compute: Callable[[], Mapping[str, pa.Table]]  # The rows of each table, with no run named.
+    # The rows of each table, with no run named. Those of a large one may come in parts.
+    compute: Callable[[], Mapping[str, pa.Table | Iterator[pa.Table]]]
     notes: Sequence[str] = ()
     stem: str | None = None  # What an unnamed run is called, if not after its protocol.
 

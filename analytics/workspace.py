@@ -4,8 +4,12 @@ The store stays unlocked meanwhile, and a run that fails leaves nothing behind. 
 very ones that the store has, so querying them there later gives what the run stored.
 """
 
+import tempfile
+import weakref
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 import pyarrow as pa
 
@@ -16,12 +20,33 @@ from evalstore.schema.connections import Connection, memory_connection
 from evalstore.schema.rows import Row, insert, with_constants
 
 
+class _Spool(Iterator[pa.Table]):
+    """Parts of a table, which wait in a temporary file and are read back once."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="evalstore-")  # noqa: SIM115
+        self._starts: list[int] = []
+        weakref.finalize(self, self._file.close)
+
+    def add(self, rows: pa.Table) -> None:
+        self._starts.append(self._file.tell())
+        with pa.ipc.new_stream(self._file, rows.schema) as stream:
+            stream.write_table(rows)
+
+    def __next__(self) -> pa.Table:
+        if not self._starts:
+            raise StopIteration
+        self._file.seek(self._starts.pop(0))
+        return pa.ipc.open_stream(self._file).read_all()
+
+
 class Workspace:
     """Its one run has an empty name. Each table is created when it is first named."""
 
     def __init__(self, con: Connection) -> None:
         self.con = con
         self._filled: dict[str, None] = {}
+        self._aside: dict[str, _Spool] = defaultdict(_Spool)
 
     def add(self, table: str, rows: pa.Table, **constants: object) -> None:
         """Append rows to one of the store's tables, with columns that are the same in all."""
@@ -48,10 +73,20 @@ class Workspace:
         else:
             self.con.execute(f"create table {table} as\n{query(name)}")
 
+    def set_aside(self, *tables: str) -> None:
+        """Move the rows so far out of memory. They stay results, but no query sees them again."""
+        for table in self._filled.keys() & tables:
+            self._aside[table].add(self.con.table(table).to_arrow_table())
+            self.con.execute(f"create or replace table {table} as from {table} limit 0")
+
     def results(self) -> dict[str, pa.Table]:
-        """The rows of every table that was filled. Those of the run's inputs are saved apart."""
+        """The rows of every table that was filled. Those of the run's inputs are saved apart.
+
+        A table that was set aside comes as an iterator over its parts.
+        """
         names = (name for name in self._filled if name != "run_inputs")
-        return {name: self.con.table(name).to_arrow_table() for name in names}
+        found = {name: self.con.table(name).to_arrow_table() for name in names}
+        return found | {name: chain(parts, [found[name]]) for name, parts in self._aside.items()}
 
     def _target(self, table: str) -> str:
         self._filled[table] = None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from evalstore.schema import relations
@@ -24,10 +25,14 @@ order by number
 
 
 class Lineage:
-    """The rows of ``run_inputs`` and ``run_audio`` for a run whose inputs are being read."""
+    """The rows of ``run_inputs`` and ``run_audio`` for a run whose inputs are being read.
+
+    ``reading`` opens the store for an input that is recorded now and read when it is needed.
+    """
 
     def __init__(self, con: Connection) -> None:
         self._con = con
+        self.reading: Callable[[], AbstractContextManager[Connection]] = lambda: nullcontext(con)
         self._inputs: list[Row] = []
         self._audio: list[pa.Table] = []
 

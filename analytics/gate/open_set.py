@@ -82,7 +82,7 @@ def _estimates(inputs: Inputs, model: str, metric: str, wanted: list[Row]) -> It
     protocol = inputs.protocol
     with workspace() as space:
         describe_run(space, inputs)
-        (cell,) = cells(space, inputs, model, protocol.backend, model)
+        (cell,) = cells(space, inputs, model, protocol.backend, model, *protocol.seconds or ())
     left_out = cell.left_out_in_turn(inputs.speaker_keys())
     if left_out.size < FEWEST_ENROLLED:
         raise too_many_failures(model)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalstore.analytics import backends
@@ -21,6 +22,9 @@ from evalstore.errors import EvalstoreError
 from evalstore.schema.rows import Row, registered
 from evalstore.schema.vectors import as_matrix
 
+# Small runs go through SQL at once, since each statement takes a while to plan.
+_BATCH_PROBES = 250_000
+
 
 @dataclass(frozen=True)
 class RunCell:
@@ -28,13 +32,13 @@ class RunCell:
 
     key: Row  # The model, seconds and n_enroll of its results.
     probe_rows: Numbers  # Each probe's row among the run's windows.
-    probes: Callable[[], Vectors]  # Made when needed, as a large run has many in float64.
+    probes: Vectors
     centroids: Vectors
     enrolled: NDArray[np.bool_]  # By speaker number: who has enrolment windows at this length.
     normalised: bool = False
 
     def left_out_in_turn(self, speaker_keys: Numbers) -> Cell:
-        return Cell(self.probes(), self.centroids, self.enrolled, speaker_keys, self.normalised)
+        return Cell(self.probes, self.centroids, self.enrolled, speaker_keys, self.normalised)
 
 
 def describe_run(space: Workspace, inputs: Inputs) -> None:
@@ -59,28 +63,52 @@ def describe_run(space: Workspace, inputs: Inputs) -> None:
 
 
 def cells(
-    space: Workspace, inputs: Inputs, model: str, backend: str, system: str
+    space: Workspace, inputs: Inputs, model: str, backend: str, system: str, seconds: float
 ) -> Iterator[RunCell]:
-    """``system`` is what the results are stored under."""
+    """One for each enrolment count. ``system`` is what the results are stored under."""
     windows = inputs.windows
-    is_probe, speaker_no = windows["role"].to_numpy() == "probe", windows["speaker_no"].to_numpy()
-    for seconds in inputs.protocol.seconds or ():
-        here = windows["seconds"].to_numpy() == seconds
-        probe_rows, enrol_rows = np.flatnonzero(here & is_probe), np.flatnonzero(here & ~is_probe)
-        fitted = _fit(inputs, model, backend, seconds)
-        for table, rows in stored.tables([(model, seconds, fitted)] if fitted else []).items():
-            space.add(table, rows)
-        enrolments = _projected(inputs.vectors[model][enrol_rows], fitted)
-        scoring = partial(_probes, inputs.vectors[model], speaker_no, probe_rows, fitted)
-        enrolled = np.bincount(speaker_no[enrol_rows], minlength=speaker_no.max() + 1) > 0
-        found = averaged(space, model, seconds, windows["window_id"].take(enrol_rows), enrolments)
-        for n_enroll in inputs.protocol.enroll or ():
-            own = found.filter(found["n_enroll"].to_numpy() == n_enroll)
-            unit = as_matrix(own["centroid"], enrolments.shape[1]).astype(np.float64, copy=False)
-            gallery = fitted.gallery_factors(unit) if fitted else unit
-            key = {"model": system, "seconds": seconds, "n_enroll": n_enroll}
-            centroids = Vectors(gallery, own["speaker_no"].to_numpy())
-            yield RunCell(key, probe_rows, scoring, centroids, enrolled, backend in backends.NORMS)
+    is_probe = pc.equal(windows["role"], "probe").to_numpy()
+    here, speaker_no = windows["seconds"].to_numpy() == seconds, windows["speaker_no"].to_numpy()
+    probe_rows, enrol_rows = np.flatnonzero(here & is_probe), np.flatnonzero(here & ~is_probe)
+    fitted = _fit(inputs, model, backend, seconds)
+    for table, rows in stored.tables([(model, seconds, fitted)] if fitted else []).items():
+        space.add(table, rows)
+    raw = inputs.vectors[model].read(probe_rows, enrol_rows)
+    enrolments = _projected(raw.pop(), fitted)
+    found = averaged(space, model, seconds, windows["window_id"].take(enrol_rows), enrolments)
+    unit = normalised(_projected(raw.pop(), fitted))
+    probes = Vectors(fitted.probe_factors(unit) if fitted else unit, speaker_no[probe_rows])
+    enrolled = np.bincount(speaker_no[enrol_rows], minlength=speaker_no.max() + 1) > 0
+    for n_enroll in inputs.protocol.enroll or ():
+        own = found.filter(found["n_enroll"].to_numpy() == n_enroll)
+        unit = as_matrix(own["centroid"], enrolments.shape[1]).astype(np.float64, copy=False)
+        gallery = fitted.gallery_factors(unit) if fitted else unit
+        key = {"model": system, "seconds": seconds, "n_enroll": n_enroll}
+        centroids = Vectors(gallery, own["speaker_no"].to_numpy())
+        yield RunCell(key, probe_rows, probes, centroids, enrolled, backend in backends.NORMS)
+
+
+def visit_cells(
+    space: Workspace,
+    inputs: Inputs,
+    visit: Callable[[RunCell], object],
+    after_batch: Callable[[], None] = lambda: None,
+) -> None:
+    """Every cell in turn. Memory holds one model at one length, and one batch of scores.
+
+    ``after_batch`` finds in the workspace the rows per probe that were added since its last call.
+    """
+    probes = 0
+    for system, seconds in product(inputs.systems(), inputs.protocol.seconds or ()):
+        if probes >= _BATCH_PROBES:
+            after_batch()
+            space.set_aside("probe_scores", "rival_counts")
+            probes = 0
+        for cell in cells(space, inputs, *system, seconds):
+            visit(cell)
+            probes += len(cell.probe_rows)
+            del cell  # Or its vectors would stay while the next are read.
+    after_batch()
 
 
 def too_many_failures(model: str) -> EvalstoreError:
@@ -110,7 +138,7 @@ def _fit(inputs: Inputs, model: str, backend: str, seconds: float) -> Backend | 
     if backend == "cosine":
         return None
     p = inputs.protocol
-    fitted = backends.fit(backend, inputs.training[model, seconds], top_n=p.top_n, lda=p.lda)
+    fitted = backends.fit(backend, inputs.training(model, seconds), top_n=p.top_n, lda=p.lda)
     inputs.notes.append(f"{model} at --seconds {option([seconds])}: {fitted.recipe}.")
     return fitted
 
@@ -120,10 +148,3 @@ def _projected(raw: NDArray[np.float32], backend: Backend | None) -> NDArray[np.
     if backend is None or backend.rests_on_cosines:
         return raw
     return backend.project(raw).astype(np.float32)
-
-
-def _probes(
-    raw: NDArray[np.float32], speaker_no: Numbers, rows: Numbers, backend: Backend | None
-) -> Vectors:
-    unit = normalised(_projected(raw[rows], backend))
-    return Vectors(backend.probe_factors(unit) if backend else unit, speaker_no[rows])

@@ -9,7 +9,7 @@ from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.series import Curves, Point
 from evalstore.analytics.workspace import workspace
-from evalstore.etl.vectors.stored import load
+from evalstore.etl.vectors.stored import Stored
 from evalstore.progress import bar
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
@@ -40,15 +40,14 @@ def _points(con: Connection, protocol: Protocol) -> dict[str, Point]:
         whole,
         protocol=replace(alone, seconds=(seconds,), enroll=(max(protocol.enroll or ()),)),
         windows=whole.windows.filter(whole.windows["seconds"].to_numpy() == seconds),
-        vectors={},
     )
-    del whole
     points, keys = {}, shared.speaker_keys()
     with workspace() as space, bar(len(protocol.checkpoints), "Series", "checkpoint") as progress:
         describe_run(space, shared)
         for name in protocol.checkpoints:
-            own = replace(shared, vectors={first: load(con, name, shared.windows["window_id"])})
-            (cell,) = cells(space, own, first, "cosine", name)
+            stored = Stored(con, shared.lineage, name, shared.windows["window_id"])
+            own = replace(shared, vectors={first: stored})
+            (cell,) = cells(space, own, first, "cosine", name, seconds)
             figures = Figures(
                 cell.left_out_in_turn(keys),
                 protocol.gallery_size,

@@ -1,8 +1,10 @@
-"""Reading everything that an open-set run needs, so that the store is free while it computes."""
+"""What an open-set run reads. Its vectors are fetched for one model at one length at a time."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +16,7 @@ from evalstore.analytics.filters import USUAL_SLICES, attribute_names
 from evalstore.analytics.open_set import selection
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.errors import EvalstoreError
-from evalstore.etl.vectors.stored import load
+from evalstore.etl.vectors.stored import Stored, load
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row
@@ -30,8 +32,9 @@ class Inputs:
     models: pa.Table  # Their rows of run_inputs.
     speakers: pa.Table
     windows: pa.Table
-    vectors: dict[str, NDArray[np.float32]]  # A row of zeros is a window that the model failed on.
-    training: dict[tuple[str, float], Training]  # By model and length; empty for the cosine.
+    vectors: dict[str, Stored]  # A row of zeros is a window that the model failed on.
+    training: Callable[[str, float], Training]  # What a model's back ends learn from at a length.
+    lineage: Lineage
     kinds: dict[str, str]  # Each model's kind.
     given_baseline: str | None = None
 
@@ -45,6 +48,10 @@ class Inputs:
             for model in self.vectors
             for backend in ("cosine", *protocol.fitted_backends)
         ]
+
+    def cell_count(self) -> int:
+        protocol = self.protocol
+        return len(self.systems()) * len(protocol.seconds or ()) * len(protocol.enroll or ())
 
     def speaker_keys(self) -> NDArray[np.int64]:
         first = self.speakers.filter(self.speakers["split"].to_numpy() == 0)
@@ -65,7 +72,10 @@ def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Linea
     """Of a protocol whose open settings are filled in."""
     protocol = replace(protocol, slices=_slices(con, protocol))
     speakers, windows, supply = selection.choose(con, protocol, notes)
-    by_model = {model: model_vectors(con, model, windows) for model in protocol.models or ()}
+    by_model = {m: Stored(con, lineage, m, windows["window_id"]) for m in protocol.models or ()}
+    for model, stored in by_model.items():
+        if not stored.present.any():
+            raise _failed_everywhere(model)
     lineage.add_models(by_model, protocol.baseline)
     lineage.add_windows(windows["window_id"])
     for corpus in protocol.corpus or ():
@@ -76,14 +86,16 @@ def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Linea
         for model in by_model:
             lineage.add_vectors(model, corpus, whole=False)
     tested = windows["window_id"].to_numpy(), windows["speaker"].unique().to_pylist()
-    training = {
-        (model, seconds): outsiders(
-            con, lineage, model, protocol.train or (), *tested, notes, seconds
-        )
-        for model in by_model
-        for seconds in protocol.seconds or ()
-        if protocol.fitted_backends
-    }
+    train = protocol.train or ()
+    for model, seconds in product(by_model, protocol.seconds or ()):
+        if protocol.fitted_backends:
+            outsiders(con, lineage, model, train, *tested, notes, seconds)
+
+    def training(model: str, seconds: float) -> Training:
+        """The same again. Above, they were only checked and recorded."""
+        with lineage.reading() as later:
+            return outsiders(later, Lineage(later), model, train, *tested, [], seconds)
+
     models = lineage.rows("model")
     kinds = dict(con.execute("select model, kind from models").fetchall())
     return Inputs(
@@ -95,6 +107,7 @@ def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Linea
         windows,
         by_model,
         training,
+        lineage,
         kinds,
     )
 
@@ -112,8 +125,12 @@ def _slices(con: Connection, protocol: Protocol) -> tuple[str, ...]:
 def model_vectors(con: Connection, model: str, windows: pa.Table) -> NDArray[np.float32]:
     matrix = load(con, model, windows["window_id"])
     if not matrix.any():
-        raise EvalstoreError(
-            f"Model {model} failed on every window of the run; embedding_failures has the reasons. "
-            f"Leave it out with --models, or run `evalstore drop model {model}`."
-        )
+        raise _failed_everywhere(model)
     return matrix
+
+
+def _failed_everywhere(model: str) -> EvalstoreError:
+    return EvalstoreError(
+        f"Model {model} failed on every window of the run; embedding_failures has the reasons. "
+        f"Leave it out with --models, or run `evalstore drop model {model}`."
+    )

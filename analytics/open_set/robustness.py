@@ -10,7 +10,7 @@ from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.queries import query
 from evalstore.etl.conditions.planning import heard_speakers, is_late
-from evalstore.etl.vectors.stored import load
+from evalstore.etl.vectors.stored import Stored
 from evalstore.progress import bar
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import fetch, registered, with_constants
@@ -78,7 +78,7 @@ def gather(con: Connection, clean: Inputs, only: str | None = None) -> list[Degr
         part = replace(protocol, seconds=tuple(lengths), enroll=(max(protocol.enroll or ()),))
         kept = ~twins["spare"].to_numpy()
         ids = twins["window_id"].filter(kept)
-        vectors = {model: load(con, model, ids) for model in clean.vectors}
+        vectors = {model: Stored(con, clean.lineage, model, ids) for model in clean.vectors}
         # Scoring adds to the notes, so each gets its own.
         own = replace(
             clean, protocol=part, windows=clean.windows.filter(kept), vectors=vectors, notes=[]
@@ -101,7 +101,7 @@ def evaluate(degraded: list[Degraded], figures: Callable[[Inputs], pa.Table]) ->
 
 def _failures(inputs: Inputs, rows: pa.Table) -> pa.Array:
     lengths = inputs.windows["seconds"].to_numpy()
-    failed = {model: lengths[~raw.any(axis=1)] for model, raw in inputs.vectors.items()}
+    failed = {model: lengths[~stored.present] for model, stored in inputs.vectors.items()}
     models = {system: model for model, _, system in inputs.systems()}
     counts = [
         int(np.sum(failed[models[row["model"]]] == row["seconds"]))

@@ -1,11 +1,9 @@
 """The engine of leave-one-out: from a run's vectors to every table of its results."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 
-from evalstore.analytics.open_set.cells import RunCell, cells, describe_run, too_many_failures
+from evalstore.analytics.open_set.cells import RunCell, describe_run, too_many_failures, visit_cells
 from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.leave_one_out import breakdowns
 from evalstore.analytics.open_set.leave_one_out.cell import Row
@@ -23,26 +21,31 @@ _RATES = ("threshold", "dir", "dir_low", "dir_high", "far", "far_high")
 
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
-    protocol, ranking = inputs.protocol, Ranking(inputs)
-    steps = len(inputs.systems()) * len(protocol.seconds or ()) * len(protocol.enroll or ())
-    with workspace() as space, bar(steps, "Evaluating", "cell") as progress:
-        describe_run(space, inputs)
-        for cell, whole in _each_cell(space, inputs):
-            headline = _at_headline_size(whole, protocol)
-            if whole.cell.size < FEWEST_ENROLLED or not len(whole.searches().strangers):
-                raise too_many_failures(cell.key["model"])
-            points = _points(cell, headline, inputs)
-            space.add("probe_scores", _candidates(cell, whole, inputs), **cell.key)
-            space.add_rows("operating_points", [cell.key | row for row in points])
-            _summarise(space, cell, whole, headline, points, protocol)
-            ranking.add(cell.key, headline)
-            if cell.key["n_enroll"] == max(protocol.enroll or ()):
-                breakdowns.store(space, inputs, cell, whole, headline)
-            progress.update()
-        ranking.store(space)
+    protocol, ranking, keys = inputs.protocol, Ranking(inputs), inputs.speaker_keys()
+
+    def visit(cell: RunCell) -> None:
+        whole = Figures(cell.left_out_in_turn(keys), None, protocol.resamples, protocol.seed)
+        headline = _at_headline_size(whole, protocol)
+        if whole.cell.size < FEWEST_ENROLLED or not len(whole.searches().strangers):
+            raise too_many_failures(cell.key["model"])
+        points = _points(cell, headline, inputs)
+        space.add("probe_scores", _candidates(cell, whole, inputs), **cell.key)
+        space.add_rows("operating_points", [cell.key | row for row in points])
+        _summarise(space, cell, whole, headline, points, protocol)
+        ranking.add(cell.key, headline)
+        if cell.key["n_enroll"] == max(protocol.enroll or ()):
+            breakdowns.store(space, inputs, cell, whole, headline)
+        progress.update()
+
+    def after_batch() -> None:
         space.keep("run_rules", "rule_choice")
         space.keep("open_set_results", "open_set_rates")
         space.compute("sessions", "run_breakdowns")
+
+    with workspace() as space, bar(inputs.cell_count(), "Evaluating", "cell") as progress:
+        describe_run(space, inputs)
+        visit_cells(space, inputs, visit, after_batch)
+        ranking.store(space)
         return space.results()
 
 
@@ -52,31 +55,26 @@ def under_condition(inputs: Inputs, clean_rules: pa.Table) -> pa.Table:
         (row["model"], row["seconds"], row["n_enroll"], row["rule"]): row["threshold"]
         for row in clean_rules.to_pylist()
     }
-    rows = []
+    protocol, keys = inputs.protocol, inputs.speaker_keys()
+    rows: list[Row] = []
+
+    def visit(cell: RunCell) -> None:
+        whole = Figures(cell.left_out_in_turn(keys), None, protocol.resamples, protocol.seed)
+        shared = cell.key | {"margin": 0.0, "top1": whole.cmc()[0]["rate"]}
+        for rule in protocol.rules:
+            choices = {
+                "carried": whole.at_threshold(carried[*cell.key.values(), rule], rule),
+                "again": whole.points([protocol.far], rules=[rule])[0],
+            }
+            rows.extend(
+                shared | {"choice": choice} | _rates(point) | _counts(whole, point)
+                for choice, point in choices.items()
+            )
+
     with workspace() as space:
         describe_run(space, inputs)
-        for cell, whole in _each_cell(space, inputs):
-            shared = cell.key | {"margin": 0.0, "top1": whole.cmc()[0]["rate"]}
-            for rule in inputs.protocol.rules:
-                choices = {
-                    "carried": whole.at_threshold(carried[*cell.key.values(), rule], rule),
-                    "again": whole.points([inputs.protocol.far], rules=[rule])[0],
-                }
-                rows += [
-                    shared | {"choice": choice} | _rates(point) | _counts(whole, point)
-                    for choice, point in choices.items()
-                ]
+        visit_cells(space, inputs, visit)
     return pa.Table.from_pylist(rows)
-
-
-def _each_cell(space: Workspace, inputs: Inputs) -> Iterator[tuple[RunCell, Figures]]:
-    protocol, keys = inputs.protocol, inputs.speaker_keys()
-    for system in inputs.systems():
-        for cell in cells(space, inputs, *system):
-            yield (
-                cell,
-                Figures(cell.left_out_in_turn(keys), None, protocol.resamples, protocol.seed),
-            )
 
 
 def _at_headline_size(whole: Figures, protocol: Protocol) -> Figures:

@@ -15,7 +15,7 @@ from evalstore.analytics.open_set.leave_one_out.cell import Row
 from evalstore.analytics.open_set.leave_one_out.ladder import REACH, rungs
 from evalstore.analytics.open_set.leave_one_out.points import COLUMNS, supported
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, Resamples, percentiles
-from evalstore.analytics.open_set.leave_one_out.thresholds import FarLimits, impostors_allowed
+from evalstore.analytics.open_set.leave_one_out.thresholds import impostors_allowed
 
 _BASE = 8
 _FEWEST = 30
@@ -72,7 +72,7 @@ def larger(
         "dir": value,
         "dir_low": min(low, value) if carried else 0.0,
         "dir_high": max(high, value) if carried and end.value < 1 else end.interval().high,
-        "far_high": min(bound * FarLimits(strangers, searches.speakers).high(threshold), 1.0),
+        "far_high": min(bound * searches.far_limits.high(threshold), 1.0),
     }
 
 

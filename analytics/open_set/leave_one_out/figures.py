@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from evalstore.analytics.open_set.leave_one_out.groups import Labels, group_rows
 from evalstore.analytics.open_set.leave_one_out.points import at_target, at_threshold
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, Resamples
 from evalstore.analytics.open_set.leave_one_out.search import Matches, search
-from evalstore.analytics.open_set.leave_one_out.sizes import smaller
+from evalstore.analytics.open_set.leave_one_out.sizes import Smaller
 from evalstore.analytics.open_set.leave_one_out.thresholds import RULES, Searches, searches
 from evalstore.analytics.roc import Roc
 from evalstore.analytics.threads import Result, in_threads
@@ -62,7 +61,7 @@ class Figures:
             with_mean = resamples.searches.gallery_size == self.measured_size
             return [row for target in targets for row in at_target(resamples, target, with_mean)]
 
-        measured = self._each(rules, [size for size in wanted if size <= whole], at_size)
+        measured = self._each(rules, [size for size in wanted if size <= whole], at_size, targets)
         rows = [row for found in measured for row in found]
         if wanted[-1] <= whole:
             return rows
@@ -154,24 +153,37 @@ class Figures:
         return self._each([rule], [size], lambda resamples: resamples)[0]
 
     def _each(
-        self, rules: Sequence[str], sizes: Sequence[int], read: Callable[[Resamples], Result]
+        self,
+        rules: Sequence[str],
+        sizes: Sequence[int],
+        read: Callable[[Resamples], Result],
+        targets: Sequence[float] = (),
     ) -> list[Result]:
-        """One pass over the scores serves all sizes. Those that are read again are kept."""
+        """One pass over the scores serves all sizes. Those that are read again are kept.
+
+        The others are resampled only at ``targets``.
+        """
         cell, matches = self.cell, self.matches
         missing = [size for size in sizes if any((rule, size) not in self._kept for rule in rules)]
-        drawn = smaller(cell, [size for size in missing if size < cell.size], self.seed)
+        drawn = [size for size in missing if size < cell.size]
+        smaller = Smaller(cell, drawn, self.seed) if drawn else None
+        again = (cell.size, self.measured_size, base_size(cell.size))
 
-        def work(piece: tuple[int, str]) -> Result:
-            size, rule = piece
-            resamples = self._kept.get((rule, size))
-            if resamples is None:
-                sides = drawn.get(size) or (matches, matches)
-                resamples = Resamples(searches(cell, rule, *sides, size), self.weights)
-            if size in (cell.size, self.measured_size, base_size(cell.size)):
-                self._kept[rule, size] = resamples
-            return read(resamples)
+        def work(size: int) -> list[Result]:
+            sides = smaller.matches(size) if smaller and size in drawn else (matches, matches)
+            results = []
+            for rule in rules:
+                resamples = self._kept.get((rule, size)) or Resamples(
+                    searches(cell, rule, *sides, size),
+                    self.weights,
+                    () if size in again else targets,
+                )
+                if size in again:
+                    self._kept[rule, size] = resamples
+                results.append(read(resamples))
+            return results
 
-        return in_threads(work, product(sizes, rules))
+        return [result for results in in_threads(work, sizes) for result in results]
 
 
 def _counts(found: Searches) -> Row:

@@ -2,13 +2,11 @@
 
 import math
 
+import numpy as np
+
 from evalstore.analytics.open_set.leave_one_out.cell import Row, Weights
 from evalstore.analytics.open_set.leave_one_out.resampling import Resamples, share
-from evalstore.analytics.open_set.leave_one_out.thresholds import (
-    FarLimits,
-    Searches,
-    impostors_allowed,
-)
+from evalstore.analytics.open_set.leave_one_out.thresholds import Searches, impostors_allowed
 from evalstore.analytics.statistics import ALPHA
 
 COLUMNS = (
@@ -20,19 +18,22 @@ COLUMNS = (
 
 def at_threshold(searches: Searches, threshold: float, weights: Weights) -> Row:
     """The rates of a threshold that is given, and so is not chosen again."""
-    known, strangers = searches.known, searches.strangers
+    known = searches.known
     found = share(known, known.hits(threshold), searches.draws, weights)
     low, high = found.interval()
+    return _errors(searches, threshold) | {"dir": found.value, "dir_low": low, "dir_high": high}
+
+
+def _errors(searches: Searches, threshold: float) -> Row:
+    known, strangers = searches.known, searches.strangers
+    misnamed = int(np.count_nonzero(known.misnamed(threshold)))
     return {
         "rule": searches.rule,
         "gallery_size": searches.gallery_size,
         "threshold": threshold,
-        "dir": found.value,
-        "dir_low": low,
-        "dir_high": high,
         "far": strangers.accepted(threshold) / len(strangers) if len(strangers) else None,
-        "far_high": FarLimits(strangers, searches.speakers).high(threshold),
-        "misidentification": int(known.misnamed(threshold).sum()) / max(len(known.value), 1),
+        "far_high": searches.far_limits.high(threshold),
+        "misidentification": misnamed / max(len(known.value), 1),
     }
 
 
@@ -44,7 +45,7 @@ def supported(searches: Searches, target: float) -> bool:
 def at_target(resamples: Resamples, target: float, with_mean: bool = True) -> list[Row]:
     """The target's operating point and then, if there is one, its promised point."""
     searches, strangers = resamples.searches, resamples.searches.strangers
-    limits, carried = FarLimits(strangers, searches.speakers), supported(searches, target)
+    limits, carried = searches.far_limits, supported(searches, target)
     promised = limits.promised(target)
     marks = dict.fromkeys(COLUMNS) | {
         "target_far": target,
@@ -53,7 +54,7 @@ def at_target(resamples: Resamples, target: float, with_mean: bool = True) -> li
         "too_few": impostors_allowed(len(strangers), target) < 0,
         "supported": carried,
     }
-    point = marks | at_threshold(searches, strangers.threshold(target), resamples.weights)
+    point = marks | _errors(searches, strangers.threshold(target))
     means = {"mean_dir": resamples.mean_dir(target)} if with_mean else {}
     for name, estimate in ({"dir": resamples.dir(target)} | means).items():
         low, high = estimate.interval()

@@ -5,6 +5,7 @@ false accept is the doing of both.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -20,6 +21,9 @@ from evalstore.analytics.statistics import ALPHA, Interval
 # Thresholds are tried above each of the highest strangers, then ever further apart.
 _EVERY = 24
 _STEP = 1.06
+# An entry of a sparse matrix costs about as much as so many of a dense one, and its import more.
+_SPARSE_COST = 30
+_FEWEST_SPARSE = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,8 @@ class Estimate:
             return Interval(0.0, 1.0)
         unseen = unseen_shares(len(self.resampled), self.speakers)
         cautious = self.resampled if self.cautious is None else self.cautious
-        low = np.quantile(cautious * (1 - unseen), ALPHA / 2)
-        high = np.quantile(self.resampled * (1 - unseen) + unseen, 1 - ALPHA / 2)
+        low = _quantile(cautious * (1 - unseen), ALPHA / 2)
+        high = _quantile(self.resampled * (1 - unseen) + unseen, 1 - ALPHA / 2)
         return Interval(float(min(low, self.value)), float(max(high, self.value)))
 
     def as_row(self) -> Row:
@@ -68,12 +72,24 @@ def percentiles(resampled: Doubles, speakers: int) -> Interval:
     """The 95% percentile interval, widened for few speakers as Student's t widens the normal."""
     freedom = max(speakers - 1, 1)
     tail = ndtr(stdtrit(freedom, ALPHA / 2) * math.sqrt((freedom + 1) / freedom))
-    places = (len(resampled) - 1) * np.array([tail, 1 - tail])
-    return Interval(*np.interp(places, np.arange(len(resampled)), np.sort(resampled)).tolist())
+    return Interval(_quantile(resampled, tail), _quantile(resampled, 1 - tail))
+
+
+def _quantile(values: Doubles, level: float) -> float:
+    """As NumPy's, which takes several times as long."""
+    return float(np.interp((len(values) - 1) * level, np.arange(len(values)), np.sort(values)))
 
 
 def weighted_counts(step: Numbers, speaker: Numbers, steps: int, weights: Weights) -> Weights:
     """For each step and resample, the weight of the entries at that step or before it."""
+    if steps * len(weights) > max(_SPARSE_COST * len(step), _FEWEST_SPARSE):
+        from scipy.sparse import csr_array
+
+        ones = np.ones(len(step), np.float32)
+        sums: Weights = csr_array((ones, (step, speaker)), (steps, len(weights))) @ weights
+        for before, row in pairwise(sums):
+            row += before
+        return sums
     present = np.flatnonzero(np.bincount(speaker))
     if 2 * len(present) < len(weights):
         speaker, weights = np.searchsorted(present, speaker), weights[present]
@@ -89,28 +105,36 @@ def share(known: Known, chosen: Flags, draws: int, weights: Weights) -> Estimate
 
 
 class Resamples:
-    """DIR at any target FAR, in every resample at once."""
+    """DIR at any target FAR, in every resample at once.
 
-    def __init__(self, searches: Searches, weights: Weights) -> None:
+    Given ``targets``, it serves only those, and resamples only the thresholds that they need.
+    """
+
+    def __init__(self, searches: Searches, weights: Weights, targets: Sequence[float] = ()) -> None:
         self.searches, self.weights = searches, weights
-        strangers = searches.strangers
-        distinct = np.unique(strangers.value)[::-1]
+        values = searches.strangers.value
+        distinct = values[np.flatnonzero(np.diff(values, prepend=np.inf))]
         far_apart = _EVERY * _STEP ** np.arange(math.log(1 + len(distinct), _STEP))
         ranks = np.unique(np.append(np.arange(_EVERY), far_apart).astype(int))
         ranks = ranks[ranks < len(distinct)]
         self._levels = np.append(np.nextafter(distinct[ranks], np.inf), -np.inf)
         self._skips = np.diff(ranks, append=len(distinct)) > 1
+        self._counts = np.searchsorted(-values, -self._levels, "right")
+        self._places: dict[tuple[float, bool], tuple[Numbers, Weights]] = {}
 
-        step, steps = self._steps(strangers.value), len(self._levels)
-        sides = np.append(strangers.speaker, strangers.match)
-        passed = weighted_counts(np.tile(step, 2), sides, steps, weights)
-        self._counts = np.bincount(step, minlength=steps).cumsum()
-        passed -= self._counts.astype(np.float32)[:, None]
-        self._strangers = np.maximum(passed[-1], 0)
-        # A weight can be negative. The threshold stops where the allowance is first exceeded.
-        for before, row in pairwise(passed):
-            np.maximum(before, row, out=row)
-        self._passed = passed
+        self._strangers = np.maximum(self._weigh(self._counts[-1:])[0], 0)
+        # Enough levels that every resample exceeds its allowance: a guess, or else all of them.
+        most, steps = max(targets, default=1), len(self._levels)
+        guess = most * len(values) + 20 * math.sqrt(most * len(values))
+        for depth in (min(int(np.searchsorted(self._counts, guess)) + 2, steps), steps):
+            self._passed = self._weigh(self._counts[:depth])
+            if depth == steps or (self._passed[-1] > np.float32(most) * self._strangers).all():
+                break
+
+        self._wanted: Numbers = np.arange(steps)
+        if most < 1 < steps:
+            read = np.unique([self._place(t, side)[0] for t in targets for side in (False, True)])
+            self._wanted = np.union1d(read, read + 1)
         self._rates = self._dirs(searches.known)
 
     def dir(self, target: float, known: Known | None = None) -> Estimate:
@@ -120,7 +144,7 @@ class Resamples:
         hits = known.hits(self.searches.strangers.threshold(target))
         value = np.count_nonzero(hits) / max(len(hits), 1)
         found = _estimate(known, value, self._read(rates, target), self.searches.draws)
-        cautious = self._read(rates, target, self._bunch(target))
+        cautious = self._read(rates, target, cautious=True)
         return replace(found, cautious=cautious.astype(np.float64).clip(0, 1))
 
     def mean_dir(self, target: float, known: Known | None = None) -> Estimate:
@@ -131,14 +155,22 @@ class Resamples:
         cautious = np.mean([one.cautious for one in each if one.cautious is not None], axis=0)
         return Estimate(value, resampled, each[0].speakers, each[0].probes, cautious)
 
-    def _steps(self, values: Doubles) -> Numbers:
-        """The first level that accepts each value."""
-        return np.searchsorted(-self._levels, -values)
+    def _weigh(self, counts: Numbers) -> Weights:
+        """The weight of the highest so many strangers, for each of some rising counts."""
+        top = self.searches.strangers.where(slice(counts[-1]))
+        step = np.tile(np.arange(len(counts)).repeat(np.diff(counts, prepend=0)), 2)
+        passed = weighted_counts(step, np.append(top.speaker, top.match), len(counts), self.weights)
+        passed -= counts.astype(np.float32)[:, None]
+        # A weight can be negative. The threshold stops where the allowance is first exceeded.
+        for before, row in pairwise(passed):
+            np.maximum(before, row, out=row)
+        return passed
 
     def _dirs(self, known: Known) -> Weights:
-        never = len(self._levels)
-        step = np.where(known.right, self._steps(known.value), never)
-        counts = weighted_counts(step, known.speaker, never + 1, self.weights)
+        """A row for each wanted level."""
+        levels = self._levels[self._wanted]
+        step = np.where(known.right, np.searchsorted(-levels, -known.value), len(levels))
+        counts = weighted_counts(step, known.speaker, len(levels) + 1, self.weights)
         counts[:-1] /= np.where(counts[-1] > 0, counts[-1], 1)
         return counts[:-1]
 
@@ -151,18 +183,31 @@ class Resamples:
         level = min(int(np.searchsorted(counts, target * counts[-1])), len(counts) - 1)
         return max(float(self._passed[level].var() / max(counts[level], 1)), 1.0)
 
-    def _read(self, rates: Weights, target: float, bunch: float = 1.0) -> Weights:
-        if target >= 1 or len(rates) == 1:
+    def _place(self, target: float, cautious: bool) -> tuple[Numbers, Weights]:
+        """Per resample, the last level within the allowance, and how far on to the next it goes."""
+        if (target, cautious) not in self._places:
+            # The true threshold lies between two bunches, and a level just above the lower one.
+            bunch = self._bunch(target) if cautious else 1.0
+            allowed = np.maximum(np.float32(target) * self._strangers - bunch / 2, 0)
+            level = (self._passed[1:-1] <= allowed).sum(axis=0, dtype=np.int16)
+            each = np.arange(len(level))
+            before, after = self._passed[level, each], self._passed[level + 1, each]
+            part = self._skips[level] * (allowed - before) / np.maximum(after - before, 1e-6)
+            self._places[target, cautious] = level, part.clip(0, 1)
+        return self._places[target, cautious]
+
+    def _read(self, rates: Weights, target: float, cautious: bool = False) -> Weights:
+        if len(rates) < len(self._levels):
+            level, part = self._places[target, cautious]
+            level = np.searchsorted(self._wanted, level)
+        elif target >= 1 or len(rates) == 1:
             last: Weights = rates[-1]
             return last if len(self.searches.strangers) else np.zeros_like(last)
-        # The true threshold lies between two bunches, and a level lies just above the lower one.
-        allowed = np.maximum(np.float32(target) * self._strangers - bunch / 2, 0)
-        level = (self._passed[1:-1] <= allowed).sum(axis=0, dtype=np.int16)
+        else:
+            level, part = self._place(target, cautious)
         each = np.arange(len(level))
-        before, after = self._passed[level, each], self._passed[level + 1, each]
-        part = self._skips[level] * (allowed - before) / np.maximum(after - before, 1e-6)
         low, high = rates[level, each], rates[level + 1, each]
-        found: Weights = low + part.clip(0, 1) * (high - low)
+        found: Weights = low + part * (high - low)
         return found
 
 

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaincinv
@@ -65,7 +66,7 @@ class Strangers:
         return Strangers(*(column[keep] for column in vars(self).values()))
 
     def accepted(self, threshold: float) -> int:
-        return int(np.count_nonzero(self.value >= threshold))
+        return bisect_left(self.value, True, key=lambda value: not value >= threshold)
 
     def above(self, allowed: int) -> float:
         """The lowest threshold that lets at most so many pass."""
@@ -87,6 +88,10 @@ class Searches:
     strangers: Strangers
     speakers: int
     draws: int
+
+    @cached_property
+    def far_limits(self) -> "FarLimits":
+        return FarLimits(self.strangers, self.speakers)
 
     def dir(self, threshold: float) -> float:
         return np.count_nonzero(self.known.hits(threshold)) / max(len(self.known.value), 1)
@@ -121,6 +126,7 @@ class FarLimits:
         self._strangers, self._speakers = strangers, speakers
         each = np.bincount(strangers.speaker)
         self._members, self._most = np.flatnonzero(each), int(each.max(initial=0))
+        self._sums: Numbers = np.zeros((3, 1), np.int64)
 
     def high(self, threshold: float, alpha: float = ALPHA) -> float:
         """The one-sided upper limit. It adds an unseen speaker, all of whose probes pass."""
@@ -147,16 +153,37 @@ class FarLimits:
 
     def _moments(self, threshold: float) -> tuple[int, float]:
         accepted = self._strangers.accepted(threshold)
-        sides = np.stack([self._strangers.speaker[:accepted], self._strangers.match[:accepted]])
-        pairs = sides.min(axis=0).astype(np.int64) << 32 | sides.max(axis=0)
-        by_pair = float((np.unique(pairs, return_counts=True)[1] ** 2).sum())
+        if accepted >= self._sums.shape[1]:
+            self._sums = self._running_sums(2 * accepted)
+        by_pair, squares, ours = self._sums[:, accepted].tolist()
         # Each side is centred on the mean of its kind: these strangers, or the other speakers.
-        ours = int(np.isin(sides, self._members, kind="table").sum())
         means = ours**2 / len(self._members) if accepted else 0
         means += (2 * accepted - ours) ** 2 / max(self._speakers - len(self._members), 1)
-        by_speaker = float((np.bincount(sides.ravel()) ** 2).sum() - means)
-        return accepted, max(by_speaker - by_pair, by_pair)
+        return accepted, max(squares - means - by_pair, float(by_pair))
+
+    def _running_sums(self, most: int) -> Numbers:
+        """For each number of accepts up to ``most``: the squared counts of pairs, those of
+        speakers, and the sides that these strangers take.
+        """
+        top = self._strangers.where(slice(most))
+        low, high = np.minimum(top.speaker, top.match), np.maximum(top.speaker, top.match)
+        sides = np.column_stack([low, high]).ravel()
+        sums = [
+            _running_squares(low.astype(np.int64) << 32 | high),
+            _running_squares(sides)[1::2],
+            np.isin(sides, self._members, kind="table").cumsum()[1::2],
+        ]
+        return np.pad(sums, ((0, 0), (1, 0)))
 
     def _quantile(self, mean: float, variance: float, level: float) -> float:
         count = float(gammaincinv(mean**2 / variance, level)) * variance / mean
         return min(count / len(self._strangers), 1.0)
+
+
+def _running_squares(keys: Numbers) -> Numbers:
+    """After each entry, the sum of the squared counts of the keys so far."""
+    places, before = np.arange(len(keys)), np.empty(len(keys), np.int64)
+    _, codes, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    order = np.sort(codes * len(keys) + places) % len(keys)
+    before[order] = places - (counts.cumsum() - counts).repeat(counts)
+    return (2 * before + 1).cumsum()
