@@ -72,9 +72,9 @@ class Catalog:
         version = self._info.get("format_version")
         self.version = version if isinstance(version, int) and version > 0 else None
         self.faults = [each for each in self._entries if _is_hazard(each, built_in)]
-        self.faults += [
-            each for each in self._entries if self._is_table(each) and not self._fits(con, each)
-        ]
+        tables = [each for each in self._entries if self._is_table(each)]
+        respelt = _respelt(con, tables if self.version != 1 else [])
+        self.faults += [each for each in tables if not self._fits(each, respelt)]
 
     @property
     def missing(self) -> list[str]:
@@ -152,20 +152,32 @@ class Catalog:
             )
         )
 
-    def _fits(self, con: Connection, entry: Entry) -> bool:
+    def _fits(self, entry: Entry, respelt: dict[Entry, str]) -> bool:
         table = relations.packaged(entry.name.lower())
         if entry.kind != "table" or table is None or self.version == 1:
             # A table of format 1 is only ever read, and the upgrade makes it anew.
             return entry.kind == "table"
         if entry.schema != table.schema:
             return False
-        if "'" not in (bare := re.sub("--.*", "", table.sql)) and _words(bare) == _words(entry.sql):
+        if entry not in respelt:
             return True
-        # DuckDB respells checks and defaults, so let it respell ours too.
-        con.execute(table.statement("ours", temporary=True))
-        [(ours,)] = con.execute("select sql from duckdb_tables() where temporary").fetchall()
-        con.execute("drop table ours")
-        return _words(ours.partition("(")[2]) == _words(entry.sql.partition("(")[2])
+        return _words(respelt[entry].partition("(")[2]) == _words(entry.sql.partition("(")[2])
+
+
+def _respelt(con: Connection, entries: list[Entry]) -> dict[Entry, str]:
+    """DuckDB respells checks and defaults. Where a table differs from ours, let it respell ours."""
+    differing = {}
+    for number, entry in enumerate(entries):
+        if table := relations.packaged(entry.name.lower()):
+            bare = re.sub("--.*", "", table.sql)
+            if "'" in bare or _words(bare) != _words(entry.sql):
+                differing[f"ours_{number}"] = entry
+                con.execute(table.statement(f"ours_{number}", temporary=True))
+    sql = "select table_name, sql from duckdb_tables() where temporary"
+    made = dict(con.execute(sql).fetchall())
+    for name in differing:
+        con.execute(f"drop table {name}")
+    return {entry: made[name] for name, entry in differing.items()}
 
 
 def describe(entries: list[Entry]) -> str:
