@@ -9,7 +9,7 @@ Doubles = NDArray[np.float64]
 Numbers = NDArray[np.integer]
 
 _BLOCK_SCORES = 4_000_000
-_PRODUCT_ROWS = 256
+_PRODUCT_ROWS = 320
 
 
 def normalised(raw: NDArray[np.floating]) -> Doubles:
@@ -33,5 +33,5 @@ def blocks(rows: int, columns: int) -> Iterator[slice]:
 
 
 def product_blocks(rows: int, columns: int) -> Iterator[slice]:
-    """As :func:`blocks`, but tall enough to repay BLAS's pass over a large gallery."""
-    return blocks(rows, max(min(columns, _BLOCK_SCORES // _PRODUCT_ROWS), columns // 8))
+    """Smaller than :func:`blocks`, for the cache, but tall enough to repay BLAS's packing."""
+    return blocks(rows, max(min(3 * columns, _BLOCK_SCORES // _PRODUCT_ROWS), columns // 8))

@@ -12,6 +12,8 @@ from evalstore.analytics.threads import in_threads
 _FIRST_DEPTH = 12
 _STRIPES = 32
 
+Candidates = tuple[pa.Array, pa.Array]  # Per probe, a list of speakers and one of their scores.
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -24,9 +26,7 @@ class Vectors:
         return Vectors(self.unit[keep], self.speaker_no[keep])
 
 
-def best_candidates(
-    probes: Doubles, centroids: Vectors, enrolled: NDArray[np.bool_]
-) -> tuple[pa.Array, pa.Array]:
+def best_candidates(probes: Doubles, centroids: Vectors, enrolled: NDArray[np.bool_]) -> Candidates:
     """Per probe, speakers and cosines from the closest down, until every split has its top two.
 
     ``enrolled`` has a row per speaker number and a column per split. A zero probe gets nothing.

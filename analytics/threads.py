@@ -22,11 +22,10 @@ def _blas() -> ThreadpoolController:
 
 def in_threads(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
     """Takes over BLAS's threads, which would idle while each product is sorted or summed."""
-    pieces = list(pieces)
-    if len(pieces) < 2:
-        return [work(piece) for piece in pieces]
-    blas = _blas()
+    pieces, blas = list(pieces), _blas()
     threads = max((library["num_threads"] for library in blas.info()), default=1)
     workers = min(threads, _MOST_THREADS, len(pieces))
+    if workers < 2:
+        return [work(piece) for piece in pieces]
     with blas.limit(limits=threads // workers), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(work, pieces))

@@ -4,6 +4,7 @@ python benchmarks/study.py [--speakers 150] [--rounds 5]
 """
 
 import argparse
+import os
 import pickle
 import shutil
 import sys
@@ -46,6 +47,9 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
+        # An installed package has its bytecode, as DuckDB and NumPy do here.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(Path(name) / "bytecode")
         fresh, used, pickled = (Path(name) / file for file in ("a.duckdb", "b.duckdb", "arrays"))
         inputs = build(Store(fresh), options.speakers)
         pickled.write_bytes(pickle.dumps(inputs))

@@ -11,10 +11,11 @@ from evalstore.analytics.open_set.cells import RunCell, describe_run, too_many_f
 from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.leave_one_out.cell import Flags
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
+from evalstore.analytics.open_set.leave_one_out.search import from_best_three
 from evalstore.analytics.open_set.ranking import Ranking
 from evalstore.analytics.open_set.split_rules import RULE_COLUMNS, in_every_split
 from evalstore.analytics.queries import query
-from evalstore.analytics.scoring import best_candidates
+from evalstore.analytics.scoring import Candidates, best_candidates
 from evalstore.analytics.workspace import Workspace, workspace
 from evalstore.progress import bar
 from evalstore.schema.rows import Row, registered, with_constants
@@ -27,16 +28,28 @@ class _Scorer:
     """Collects the cells' rows until a batch is stored, which saves small runs many statements."""
 
     def __init__(self, space: Workspace, inputs: Inputs) -> None:
-        self._space, self._inputs = space, inputs
+        self._space, self._inputs, self._keys = space, inputs, inputs.speaker_keys()
         self._parts: dict[str, list[pa.Table]] = defaultdict(list)
         speakers, splits = inputs.speakers, inputs.protocol.splits
         # A row per speaker number and a column per split.
         self._enrolled: Flags = speakers["enrolled"].to_numpy().reshape(splits, -1).T
         self._tested: Flags = pc.equal(speakers["part"], "test").to_numpy().reshape(splits, -1).T
 
-    def decide(self, cell: RunCell, carried: Sequence[Row] = ()) -> list[Row]:
+    def search(self, cell: RunCell) -> Candidates:
+        return best_candidates(cell.probes.unit, cell.centroids, self._enrolled)
+
+    def left_out_in_turn(self, cell: RunCell, found: Candidates) -> Figures:
+        """For the ranking."""
+        protocol, whole = self._inputs.protocol, cell.left_out_in_turn(self._keys)
+        figures, splits = Figures(whole, None, protocol.resamples, protocol.seed), self._enrolled
+        # Then the candidates come from all speakers, and no two of them are enough for all splits.
+        holds_three = (splits.any(axis=1) & ~splits.all(axis=1)).all()
+        if holds_three and whole.size == len(cell.centroids.unit) > 2:
+            figures.matches = from_best_three(whole, found) or figures.matches
+        return figures
+
+    def decide(self, cell: RunCell, found: Candidates, carried: Sequence[Row] = ()) -> list[Row]:
         """Its rules and rates in every split."""
-        found = best_candidates(cell.probes.unit, cell.centroids, self._enrolled)
         probes = self._inputs.windows.select(["window_id", "speaker_no"]).take(cell.probe_rows)
         scored = probes.append_column("candidates", found[0]).append_column("scores", found[1])
         self._add("probe_scores", scored, cell.key)
@@ -79,18 +92,18 @@ class _Scorer:
 
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
-    protocol, ranking, keys = inputs.protocol, Ranking(inputs), inputs.speaker_keys()
+    protocol, ranking = inputs.protocol, Ranking(inputs)
     by_speaker = []
 
     def visit(cell: RunCell) -> None:
-        rules = scorer.decide(cell)
+        found = scorer.search(cell)
+        rules = scorer.decide(cell, found)
         if len(rules) < protocol.splits * len(protocol.rules):
             raise too_many_failures(cell.key["model"])
         if protocol.rules:
             scorer.measure_pairs(cell, rules)
         if protocol.rules and len(inputs.vectors) > 1:
-            whole = cell.left_out_in_turn(keys)
-            ranking.add(cell.key, Figures(whole, None, protocol.resamples, protocol.seed))
+            ranking.add(cell.key, scorer.left_out_in_turn(cell, found))
         progress.update()
 
     def after_batch() -> None:
@@ -123,7 +136,7 @@ def under_condition(inputs: Inputs, clean_rules: pa.Table) -> pa.Table:
         carried[tuple(row[key] for key in _CELL)].append(rule | {"rule": f"carried {row['rule']}"})
 
     def visit(cell: RunCell) -> None:
-        scorer.decide(cell, carried[tuple(cell.key[key] for key in _CELL)])
+        scorer.decide(cell, scorer.search(cell), carried[tuple(cell.key[key] for key in _CELL)])
 
     with workspace() as space:
         describe_run(space, inputs)

@@ -21,6 +21,8 @@ from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row
 
+_FEW_VECTORS = 40_000
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -76,6 +78,8 @@ def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Linea
     for model, stored in by_model.items():
         if not stored.present.any():
             raise _failed_everywhere(model)
+        if len(by_model) * len(windows) <= _FEW_VECTORS:
+            stored.hold(con)
     lineage.add_models(by_model, protocol.baseline)
     lineage.add_windows(windows["window_id"])
     for corpus in protocol.corpus or ():

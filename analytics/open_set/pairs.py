@@ -31,7 +31,9 @@ def measure(
     usable, place = probes.unit.any(axis=1), _own_places(probes, gallery)
     has_own = usable & (place >= 0)
     own = np.full(len(place), np.nan)
-    own[has_own] = cosines(probes.unit[has_own], gallery.unit[place[has_own]])
+    for block in product_blocks(len(place), probes.unit.shape[1]):
+        rows = block.start + np.flatnonzero(has_own[block])
+        own[rows] = cosines(probes.unit[rows], gallery.unit[place[rows]])
     bar = np.where(enrolled, own - _NOISE[kind], (threshold or 0) + _NOISE[kind]).astype(kind)
 
     counter, counting = RocCounter(own[has_own].round(_DECIMALS).astype(kind)), threading.Lock()
@@ -47,7 +49,7 @@ def measure(
             above = scores >= bar[rows, None]
             for found, sample in zip(rivals, _SAMPLES.values(), strict=True):
                 found[rows] = [np.count_nonzero(row) for row in above[:, sample]]
-        flat = (scores.round(_DECIMALS) if kind is np.float64 else scores).ravel()
+        flat = (scores.round(_DECIMALS, out=scores) if kind is np.float64 else scores).ravel()
         flat.sort()
         with counting:
             counter.add(flat[len(targets) :], ordered=True)

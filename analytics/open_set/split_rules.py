@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from evalstore.analytics.arrays import Doubles, Numbers, blocks
 from evalstore.analytics.open_set.leave_one_out.cell import Flags, Row
 from evalstore.analytics.open_set.leave_one_out.thresholds import impostors_allowed
 from evalstore.analytics.open_set.protocols import Protocol
+from evalstore.analytics.scoring import Candidates
 from evalstore.analytics.threads import in_threads
 
 RULE_COLUMNS = ("rule", "threshold", "margin", "too_few")
@@ -34,7 +34,7 @@ class _Searches:
 def in_every_split(
     protocol: Protocol,
     speaker: Numbers,
-    candidates: tuple[pa.Array, pa.Array],
+    candidates: Candidates,
     roles: tuple[Flags, Flags],
     carried: Sequence[Row] = (),
 ) -> list[Row]:

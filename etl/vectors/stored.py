@@ -33,9 +33,16 @@ class Stored:
     ) -> None:
         self._lineage, self._model, self._ids = lineage, model, np.asarray(window_ids, np.int64)
         self.present = _present(con, model, self._ids)
+        self._held: NDArray[np.float32] | None = None
+
+    def hold(self, con: Connection) -> None:
+        """Read them now, where they are too few to be worth opening the store again."""
+        self._held = load(con, self._model, self._ids)
 
     def read(self, *parts: NDArray[np.integer]) -> list[NDArray[np.float32]]:
         """As :func:`load`, for each list of places among the windows."""
+        if self._held is not None:
+            return [self._held[places] for places in parts]
         with self._lineage.reading() as con:
             if (self.present & ~_present(con, self._model, self._ids)).any():
                 raise EvalstoreError(

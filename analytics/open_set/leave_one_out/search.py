@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from evalstore.analytics.arrays import Doubles, Numbers, blocks, cosines, product_blocks
 from evalstore.analytics.open_set.leave_one_out.cell import Cell
+from evalstore.analytics.scoring import Candidates
 from evalstore.analytics.threads import in_threads
 
 
@@ -80,6 +81,28 @@ def search(cell: Cell, one_person: Sequence[tuple[int, int]] = ()) -> Matches:
 
     in_threads(work, product_blocks(len(usable), cell.size))
     return Matches(own, numbers[0], scores[0], numbers[1], scores[1], rank)
+
+
+def from_best_three(cell: Cell, candidates: Candidates) -> Matches | None:
+    """What :func:`search` gives, less the ranks, from lists that begin with the best three.
+
+    None where two rivals tie for first, as the lists may not hold them all.
+    """
+    probes, offsets = cell.probes, candidates[0].offsets.to_numpy()
+    speakers, values = (each.flatten().to_numpy() for each in candidates)
+    rows = np.flatnonzero(np.diff(offsets))
+    start, speaker = offsets[rows], probes.speaker_no[rows]
+    first = start + (speakers[start] == speaker)
+    second = first + 1 + (speakers[first + 1] == speaker)
+    if (values[first] == values[second]).any():
+        return None
+    own, place = np.full(len(probes.unit), -np.inf), cell.places()[speaker]
+    mine, place = rows[place >= 0], place[place >= 0]
+    for block in product_blocks(len(mine), probes.unit.shape[1]):
+        own[mine[block]] = cosines(probes.unit[mine[block]], cell.gallery.unit[place[block]])
+    numbers, scores = np.full((2, len(own)), -1), np.full((2, len(own)), -np.inf)
+    numbers[:, rows], scores[:, rows] = speakers[[first, second]], values[[first, second]]
+    return Matches(own, numbers[0], scores[0], numbers[1], scores[1], np.arange(0))
 
 
 def top_two(scores: NDArray[np.floating]) -> tuple[Numbers, Doubles, Doubles]:
