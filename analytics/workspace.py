@@ -56,11 +56,6 @@ class Workspace:
         if rows:
             self.add(table, as_table(rows))
 
-    def freeze(self, view: str) -> None:
-        """Compute a view once, for the several steps that read it."""
-        self.con.execute(f"create table frozen as from {view}")
-        self.con.execute(f"drop view temp.main.{view}; alter table frozen rename to {view}")
-
     def keep(self, table: str, view: str) -> None:
         """Fill one of the store's tables with what a view gives."""
         self.con.execute(f"insert into {self._target(table)} by name from {view} order by all")

@@ -44,7 +44,8 @@ class Stored:
         if self._held is not None:
             return [self._held[places] for places in parts]
         with self._lineage.reading() as con:
-            if (self.present & ~_present(con, self._model, self._ids)).any():
+            lost = self.present & ~_present(con, self._model, self._ids)
+            if lost.any() or self._model not in column(con, "select model from models"):
                 raise EvalstoreError(
                     f"Another command dropped vectors of {self._model} while the run was "
                     "computed, so it is not saved. Run this again."

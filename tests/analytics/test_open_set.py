@@ -68,6 +68,12 @@ def test_ties_failures_and_any_target_agree_with_the_restatement(store, seed):
     run = store.evaluate_open_set(far=target, splits=6, enroll=[1, 4])
     assert restatement.check_held_out(store, run, target) == 2 * 2 * 6 * 2
     assert rows(store, "from top_matches where model = 'tied' and lead = 0 and enrolled")
+    if seed % 4 == 3:
+        (path := store.path.with_name("all.toml")).write_text(
+            'held_out = false\nrules = ["same-set", "fixed"]'
+        )
+        store.evaluate_open_set(protocol=path, far=target, splits=3, enroll=[1])
+        test_the_stored_views_give_what_the_run_stored(store)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -66,7 +66,7 @@ class Smaller:
                 self._first[piece, block], self._second[piece][block] = first, second
                 self._numbers[piece, block] = speakers[cuts[piece] + begin + column]
 
-        in_threads(work, product_blocks(len(usable), width))
+        in_threads(work, product_blocks(len(usable), cell.size))
         self._usable, self._own = usable, np.where(place >= 0, own.round(_DECIMALS), -np.inf)
 
     def matches(self, size: int) -> tuple[Matches, Matches]:
