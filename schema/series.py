@@ -1,32 +1,36 @@
 """A model named NAME@STEP is that checkpoint of the series NAME."""
 
-import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-_CHECKPOINT = re.compile(r"(.+)@([0-9]+)")
+
+def name_of(model: str) -> str | None:
+    """The series that a model belongs to."""
+    series, _, step = model.rpartition("@")
+    return series if series and step.isascii() and step.isdecimal() and len(step) <= 18 else None
 
 
-def step_of(model: str) -> int | None:
-    found = _CHECKPOINT.fullmatch(model)
-    return int(found[2]) if found else None
+def step_of(model: str) -> int:
+    return int(model.rpartition("@")[2])
+
+
+def members(series: str, models: Iterable[str]) -> list[str]:
+    """In the order of their steps."""
+    return sorted((model for model in models if name_of(model) == series), key=step_of)
 
 
 def series_of(models: Iterable[str]) -> dict[str, list[str]]:
-    """Each series among the models, with its checkpoints in the order of their steps."""
-    series = defaultdict(list)
-    for found in sorted(filter(None, map(_CHECKPOINT.fullmatch, models)), key=lambda m: int(m[2])):
-        series[found[1]].append(found[0])
-    return dict(series)
+    """Each series among the models, with its members."""
+    every = list(models)
+    return {name: members(name, every) for name in dict.fromkeys(map(name_of, every)) if name}
 
 
 def expanded(names: Iterable[str], known: Collection[str]) -> list[str]:
     """With each series' checkpoints in the place of its name, unless a model has that name."""
-    series = {name: members for name, members in series_of(known).items() if name not in known}
-    return list(dict.fromkeys(model for name in names for model in series.get(name, [name])))
+    each = ([name] if name in known else members(name, known) or [name] for name in names)
+    return list(dict.fromkeys(model for models in each for model in models))
 
 
 def grouped(models: Iterable[str], named: Collection[str | None]) -> tuple[str, ...]:
     """The checkpoints that count as a series. One that the user named is a model of its own."""
     series = series_of(model for model in models if model not in named)
-    return tuple(model for members in series.values() for model in members)
+    return tuple(model for models in series.values() for model in models)
