@@ -93,7 +93,7 @@ class _Scorer:
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
     protocol, ranking = inputs.protocol, Ranking(inputs)
-    by_speaker = []
+    by_speaker: list[pa.Table] = []
 
     def visit(cell: RunCell) -> None:
         found = scorer.search(cell)

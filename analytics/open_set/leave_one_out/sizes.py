@@ -49,7 +49,7 @@ class Smaller:
         # These have a row per piece, and a column per usable probe in the ring's order.
         self._numbers = np.empty((len(lengths), len(usable)), np.int32)
         self._first = np.empty(self._numbers.shape)
-        self._second = dict(zip(longer, np.empty((len(longer), len(usable))), strict=True))
+        self._second = dict(zip(longer.tolist(), np.empty((len(longer), len(usable))), strict=True))
         own = np.full(count, -np.inf)
 
         def work(block: slice) -> None:
