@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Any
 
 import duckdb
 
+from evalstore.caps import telling_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.interrupts import interruptible
-from evalstore.schema import relations
+from evalstore.schema import memory, relations
 from evalstore.schema.relations import Relation
 
 # DuckDB 2's own format opens in no 1.x release. Small row groups keep appends quick and compact.
@@ -112,19 +112,22 @@ def quoted(name: str) -> str:
 @contextmanager
 def memory_connection() -> Iterator[Connection]:
     """An empty in-memory database that loads no extension and spills to a private folder."""
-    with interruptible(), tempfile.TemporaryDirectory(prefix="evalstore-") as spill:
+    with telling_of_memory(), interruptible(), memory.spill_folder() as spill:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": "false",
             "autoload_known_extensions": "false",
             "temp_directory": spill,
+            **memory.first_threads(),
         }
         with duckdb.connect(config=settings) as raw:
             raw.execute("set python_enable_replacements = false; set enable_progress_bar = false")
+            memory.fit(raw)
             yield Connection(raw)
 
 
 def attach(con: Connection, path: Path, name: str, mode: str = "read_write") -> None:
-    con.duckdb.execute(f"attach {literal(path)} as {name} ({_FILE_OPTIONS}, {mode})")
+    with telling_of_memory():
+        con.duckdb.execute(f"attach {literal(path)} as {name} ({_FILE_OPTIONS}, {mode})")
 
 
 def confine(con: Connection, allow: Sequence[Path]) -> None:

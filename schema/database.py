@@ -15,6 +15,7 @@ from typing import TypeVar
 
 import duckdb
 
+from evalstore.caps import is_out_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
 from evalstore.schema import files, format_1, guard, install, sources
@@ -189,7 +190,8 @@ class Database:
                 yield con
             except duckdb.Error as error:
                 # A failed checksum has no class of its own.
-                if not isinstance(error, FILE_ERRORS) and "Corrupt database" not in str(error):
+                of_file = isinstance(error, FILE_ERRORS) or "Corrupt database" in str(error)
+                if not of_file or is_out_of_memory(error):
                     raise
                 raise EvalstoreError(f"{self.path}: {error}\n{_remedy(error)}") from error
 
@@ -198,10 +200,11 @@ class Database:
         try:
             # Closing would do this too, but says nothing when it fails.
             con.execute("checkpoint store")
-        except FILE_ERRORS as error:
+        except (*FILE_ERRORS, duckdb.OutOfMemoryException) as error:
+            lacking = "memory" if is_out_of_memory(error) else "space"
             raise EvalstoreError(
                 f"{self.path} could not be brought up to date: {error}\nThe latest changes are in "
-                f"{self.log_file.name}. Keep that file, free some space, and run this again."
+                f"{self.log_file.name}. Keep that file, free some {lacking}, and run this again."
             ) from error
 
     def _attach(self, con: Connection, name: str, mode: str) -> None:

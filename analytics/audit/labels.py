@@ -7,34 +7,22 @@ from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from evalstore.analytics.arrays import Doubles, Numbers, blocks, cosines, normalised
+from evalstore.analytics.audit.segments import Segments
 from evalstore.analytics.queries import query
 from evalstore.analytics.settings import Prepared, Settings
 from evalstore.schema import names
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row, fetch
-from evalstore.schema.vectors import as_matrix
 
 KEPT = 200
 # A re-encoded copy stays above this with a trained model, and two takes by one speaker stay below.
 _COPY_COSINE = 0.99
-
-
-@dataclass(frozen=True)
-class Segments:
-    """One model's view of the segments. A segment's vector is the mean of its windows'."""
-
-    windows: list[Row]
-    window_vectors: Doubles
-    rows: list[Row]  # Each segment's first window.
-    vectors: Doubles
-    speaker_no: Numbers
-    sums: Doubles  # Per speaker, the sum of their segments' vectors.
-
-    def speaker(self, number: int) -> Row:
-        return self.rows[np.searchsorted(self.speaker_no, number)]
+_FLOAT32_ERROR = 0.005
+_TILE = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,13 +54,17 @@ def _audit(
     lineage.add_segments(listed)
     for corpus in corpora:
         lineage.add_corpus(corpus, whole=True)
-    known = {row["model"]: row for row in fetch(con, "select model, kind, dim from models")}
+    kinds = dict(con.execute("select model, kind from models").fetchall())
+    heard = np.empty(0, np.int64)
     for model in models:
-        if (segments := _segments(con, model, known[model]["dim"], corpora)) is None:
+        chosen = {"model": model, "corpora": corpora}
+        windows = con.sql(query("segment_windows"), params=chosen).to_arrow_table()
+        if not len(windows):
             continue
-        lineage.add_windows([window["window_id"] for window in segments.windows])
+        heard = np.union1d(heard, windows["window_id"])
         for corpus in corpora:
             lineage.add_vectors(model, corpus, whole=True)
+        segments = Segments(con, model, windows)
         gap = label_gap(segments.sums, np.bincount(segments.speaker_no))
         own = {
             "label_audit": [gap | {"listed_segments": len(listed)}],
@@ -81,10 +73,12 @@ def _audit(
         }
         for table, rows in own.items():
             found[table] += [row | {"model": model} for row in rows]
-        if known[model]["kind"] == "trained":
+        if kinds[model] == "trained":
             found["duplicate_segments"] += [
                 r for r in _copies(segments) if r not in found["duplicate_segments"]
             ]
+        del segments, windows  # Before the next model's are read.
+    lineage.add_windows(heard)
     lineage.add_models(row["model"] for row in found["label_audit"])
     return {table: pa.Table.from_pylist(rows) for table, rows in found.items() if rows}
 
@@ -111,26 +105,6 @@ def label_gap(sums: Doubles, counts: Numbers) -> Row:
     }
 
 
-def _segments(con: Connection, model: str, dim: int, corpora: list[str]) -> Segments | None:
-    table = con.sql(
-        query("segment_windows"), params={"model": model, "corpora": corpora}
-    ).to_arrow_table()
-    if not len(table):
-        return None
-    windows = table.drop_columns("vector").to_pylist()
-    unit = normalised(as_matrix(table["vector"], dim))
-    starts = _starts(windows, "segment")
-    rows, vectors = [windows[i] for i in starts], normalised(np.add.reduceat(unit, starts))
-    firsts = _starts(rows, "speaker")
-    speaker_no = np.searchsorted(firsts, np.arange(len(rows)), "right") - 1
-    return Segments(windows, unit, rows, vectors, speaker_no, np.add.reduceat(vectors, firsts))
-
-
-def _starts(rows: list[Row], name: str) -> list[int]:
-    keys = [(row["corpus"], row[name]) for row in rows]
-    return [i for i, key in enumerate(keys) if i == 0 or key != keys[i - 1]]
-
-
 def _closest(left: Doubles, right: Doubles, barred: Numbers) -> tuple[Numbers, Doubles]:
     """For each left row the closest right row other than its barred one, and their product."""
     best = np.empty(len(left), dtype=np.intp)
@@ -145,10 +119,15 @@ def _suspects(segments: Segments) -> list[Row]:
     """Ranked by how much closer a segment is to another speaker than to its own speaker's rest."""
     if len(segments.sums) < 2:
         return []
-    own = cosines(
-        segments.vectors, normalised(segments.sums[segments.speaker_no] - segments.vectors)
-    )
-    closest, score = _closest(segments.vectors, normalised(segments.sums), segments.speaker_no)
+    centroids = normalised(segments.sums)
+    parts = [
+        (
+            cosines(vectors, normalised(segments.sums[speakers] - vectors)),
+            *_closest(vectors, centroids, speakers),
+        )
+        for speakers, vectors in segments.blocks()
+    ]
+    own, closest, score = map(np.concatenate, zip(*parts, strict=True))
     judged = np.flatnonzero(np.bincount(segments.speaker_no)[segments.speaker_no] > 1)
     worst = judged[np.argsort((own - score)[judged], kind="stable")[:KEPT]]
     return [
@@ -160,7 +139,7 @@ def _suspects(segments: Segments) -> list[Row]:
             "closest": segments.speaker(closest[i])["speaker"],
             "closest_score": score[i],
         }
-        for rank, (i, row) in enumerate(((i, segments.rows[i]) for i in worst), 1)
+        for rank, (i, row) in enumerate(((i, segments.segment(i)) for i in worst), 1)
     ]
 
 
@@ -197,16 +176,37 @@ def _similar(segments: Segments, gap: Row) -> list[Row]:
 def _copies(segments: Segments) -> Iterator[Row]:
     """Other bytes, same sound. Only windows at one place in their segments can be copies."""
     places = defaultdict(list)
-    for i, window in enumerate(segments.windows):
-        places[window["offset_s"], round(window["seconds"] or 0, 1)].append(i)
+    offsets, lengths = (segments.windows[name].to_pylist() for name in ("offset_s", "seconds"))
+    for i, (offset, seconds) in enumerate(zip(offsets, lengths, strict=True)):
+        places[offset, round(seconds or 0, 1)].append(i)
     pairs = set()
-    for members in (members for members in places.values() if len(members) > 1):
-        vectors = segments.window_vectors[members]
+    for place in (place for place in places.values() if len(place) > 1):
+        members = _nearly_copies(segments.window_vectors, np.array(place))
+        vectors = normalised(segments.window_vectors[members])
         closest, score = _closest(vectors, vectors, np.arange(len(members)))
         for i in np.flatnonzero(score >= _COPY_COSINE).tolist():
-            both = segments.windows[members[i]], segments.windows[members[closest[i]]]
+            both = segments.window(members[i]), segments.window(members[closest[i]])
             if both[0]["recording"] is None or both[0]["recording"] != both[1]["recording"]:
                 pairs.add(tuple(sorted((w["corpus"], w["segment"], w["speaker"]) for w in both)))
     names = ("corpus", "segment", "speaker", "other_corpus", "other_segment", "other_speaker")
     for first, second in sorted(pairs):
         yield {"evidence": "same sound"} | dict(zip(names, (*second, *first), strict=True))
+
+
+def _nearly_copies(vectors: NDArray[np.float32], rows: Numbers) -> Numbers:
+    """Those of the rows that may be a copy of another, by a quick search of small tiles."""
+    near = np.zeros(len(rows), bool)
+    # Many tiles on the left share the work of normalising one on the right.
+    for first in range(0, len(rows), 8 * _TILE):
+        left = normalised(vectors[rows[first : first + 8 * _TILE]]).astype(np.float32)
+        for start in range(first, len(rows), _TILE):
+            right = normalised(vectors[rows[start : start + _TILE]]).astype(np.float32)
+            for top in range(first, min(first + len(left), start + 1), _TILE):
+                scores = left[top - first : top - first + _TILE] @ right.T
+                if top == start:
+                    np.fill_diagonal(scores, 0)
+                if scores.max() >= _COPY_COSINE - _FLOAT32_ERROR:
+                    high = scores >= _COPY_COSINE - _FLOAT32_ERROR
+                    near[top : top + _TILE] |= high.any(axis=1)
+                    near[start : start + _TILE] |= high.any(axis=0)
+    return rows[near]

@@ -39,10 +39,8 @@ class Anonymizer:
         self._numbers = self._new_numbers(con)
         self._datasets = _training_sets(con)
 
-    def turn(self, table: Table, rows: pa.Table) -> pa.Table:
-        if not len(rows):
-            return rows
-        rows = rows.combine_chunks()
+    def turn(self, table: Table, batch: pa.RecordBatch) -> pa.Table:
+        rows = pa.table(batch)
         return pa.table({name: self._column(table, name, rows) for name in rows.column_names})
 
     def _column(self, table: Table, name: str, rows: pa.Table) -> Any:
@@ -93,11 +91,11 @@ class Anonymizer:
 
     def _window_ids(self, con: Connection) -> dict[int, int]:
         """The ids that planning would give in the copy. The old ones are hashes of the audio."""
-        rows = con.execute(
+        result = con.execute(
             "select window_id, corpus, recording, segment, channel, "
             f"coalesce(round(start_s * {GRID_RATE})::bigint, 0), "
             f"coalesce(round(seconds * {GRID_RATE})::bigint, 1) from windows"
-        ).fetchall()
+        )
         alias = self.aliases.of
         return {
             old: window_id(
@@ -105,6 +103,7 @@ class Anonymizer:
                 alias("hash", recording) if recording else alias("segment", segment),
                 *place,
             )
+            for rows in iter(lambda: result.fetchmany(8192), [])
             for old, corpus, recording, segment, *place in rows
         }
 

@@ -1,7 +1,8 @@
 """Writing a copy. It is a new file, so what is left out was never in its bytes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,9 +19,10 @@ from evalstore.schema.database import Database
 from evalstore.schema.files import scratch_folder
 from evalstore.schema.names import require
 from evalstore.schema.relations import dimension, packaged
-from evalstore.schema.rows import column, registered
+from evalstore.schema.rows import column, insert, registered
 
 _OTHER_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".html", ".txt", ".zip", ".gz")
+_BATCH_ROWS = 16_384
 _FITTED = ("run_backends", "run_cohorts")
 
 
@@ -144,16 +146,24 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
                 kept += f" and not {_fitted_on(_departed(choice.runs))}"
             if table.name == "corrections":
                 kept += " and number not in (from orphaned_corrections)"
-            rows, order = con.sql(f"from {table.name} where {kept}"), ""
+            batches = con.sql(f"from {table.name} where {kept}").to_arrow_reader(_BATCH_ROWS)
             if anonymizer:
-                # The order of rows would follow the old names.
-                order = f"order by {listed(tuple(c for c in table.columns if c != 'vector'))}"
-                arrow = anonymizer.turn(table, rows.to_arrow_table())
+                _insert_sorted(copy, table, (anonymizer.turn(table, each) for each in batches))
             else:
-                arrow = rows.to_arrow_reader()
-            with registered(copy, "given", arrow):
-                copy.execute(f"insert into {table.name} from given {order}")
+                for batch in batches:
+                    insert(copy, table.name, pa.table(batch))
         keep_current(copy)
+
+
+def _insert_sorted(copy: Connection, table: Table, parts: Iterator[pa.Table]) -> None:
+    """The order of rows would follow the old names. DuckDB sorts them, on disk if it must."""
+    if (first := next(parts, None)) is None:
+        return
+    order = listed(tuple(name for name in table.columns if name != "vector"))
+    copy.execute(f"create temp table unsorted as from {table.name} limit 0")
+    for part in chain([first], parts):
+        insert(copy, "unsorted", part)
+    copy.execute(f"insert into {table.name} from unsorted order by {order}; drop table unsorted")
 
 
 def _keeping_current(
@@ -211,6 +221,6 @@ def _write_parquet(con: Connection, folder: Path) -> None:
             else f"{schema}.{name}"
         )
         file = folder / f"{quote(stem, safe='')}.parquet"
-        con.execute(
-            f"copy store.{quoted(schema)}.{quoted(name)} to {literal(file)} (format parquet)"
-        )
+        # The writer holds a row group in memory several times over.
+        options = "format parquet" + ", row_group_size 8192" * bool(dimension(name))
+        con.execute(f"copy store.{quoted(schema)}.{quoted(name)} to {literal(file)} ({options})")

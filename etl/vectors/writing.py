@@ -75,7 +75,7 @@ def write_vectors(
         return write_ark(out, ids, matrix)
     if suffix == ".parquet":
         vector = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-        pq.write_table(labels.append_column("vector", vector), out)
+        pq.write_table(labels.append_column("vector", vector), out, row_group_size=8192)
     else:
         texts: dict[str, Any] = {
             n: np.array(labels[n].fill_null("").to_pylist(), str) for n in labels.column_names

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from evalstore.caps import telling_of_memory
 from evalstore.commands.shared import db_option
 from evalstore.errors import EvalstoreError
 from evalstore.interrupts import interruptible
@@ -60,7 +61,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with interruptible():
+            with telling_of_memory(), interruptible():
                 return super().invoke(ctx)
         except EvalstoreError as error:
             raise click.ClickException(str(error)) from error

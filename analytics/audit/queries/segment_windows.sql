@@ -1,7 +1,7 @@
 -- The windows that stand for each segment: of those that the model has a vector for, the longest.
 select
     s.corpus, s.name as segment, s.speaker, s.path, s.recording, w.start_s, w.seconds,
-    window_id, vector,
+    window_id,
     round(w.start_s - s.start_s, 2) as offset_s
 from embeddings
 join windows as w using (window_id)

@@ -1,0 +1,73 @@
+"""A cap on the process's memory: living under ``ulimit -v``, and what to say at any cap."""
+
+import math
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from evalstore.errors import EvalstoreError, chain
+
+_M_ARENA_MAX = -8
+# DuckDB's manual asks for 125 MB for each thread, and DuckDB gets a quarter of the memory.
+_THREAD_BYTES = 500 * 10**6
+# DuckDB passes the failure on under several classes, and so do the loader and the threads.
+_NO_MEMORY = re.compile(
+    r"Out of Memory Error|could not allocate block|failed to (allocate data|pin block)"
+    r"|std::bad_alloc|failed to map segment|can't start new thread|Cannot allocate memory"
+)
+
+
+def address_space() -> float:
+    """The bytes that ``ulimit -v`` allows, or infinity."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return math.inf if cap == resource.RLIM_INFINITY else cap
+
+
+def threads_within(memory: float) -> int:
+    """How many threads a library should start."""
+    return max(1, int(min(os.cpu_count() or 1, memory / _THREAD_BYTES)))
+
+
+def reserve_less() -> None:
+    """``ulimit -v`` counts what is only reserved. Call this before any library is loaded.
+
+    Arrow's allocator reserves 1 GB, glibc's 64 MB for each thread, and DuckDB's all it ever had.
+    """
+    if (cap := address_space()) < math.inf:
+        import ctypes
+
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads_within(cap)))
+        with suppress(AttributeError):  # Only glibc has it.
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return any(isinstance(e, MemoryError) or _NO_MEMORY.search(str(e)) for e in chain(error))
+
+
+@contextmanager
+def telling_of_memory() -> Iterator[None]:
+    """A block that runs out of memory ends in one message, whichever library noticed."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, EvalstoreError) or not is_out_of_memory(error):
+            raise
+        cap = address_space()
+        more = (
+            "Give the job or container more"
+            if cap == math.inf
+            else f"Raise `ulimit -v`, which allows {cap / 1e9:.1f} GB"
+        )
+        raise EvalstoreError(
+            f"There is not enough memory for this. Nothing that was saved before is lost. {more}, "
+            "or choose fewer models, lengths or corpora at a time."
+        ) from error
