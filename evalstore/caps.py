@@ -61,12 +61,11 @@ def telling_of_memory() -> Iterator[None]:
     except Exception as error:
         if isinstance(error, EvalstoreError) or not is_out_of_memory(error):
             raise
-        cap = address_space()
-        more = (
-            "Give the job or container more"
-            if cap == math.inf
-            else f"Raise `ulimit -v`, which allows {cap / 1e9:.1f} GB"
-        )
+        more = "Give the job more memory"
+        if "max_temp_directory_size" in str(error):
+            more = "The temporary folder is full too: set TMPDIR to a folder with more room"
+        elif (cap := address_space()) < math.inf:
+            more = f"Raise `ulimit -v`, which allows {cap / 1e9:.1f} GB"
         raise EvalstoreError(
             f"There is not enough memory for this. Nothing that was saved before is lost. {more}, "
             "or choose fewer models, lengths or corpora at a time."

@@ -201,9 +201,11 @@ class Database:
             # Closing would do this too, but says nothing when it fails.
             con.execute("checkpoint store")
         except (*FILE_ERRORS, duckdb.OutOfMemoryException) as error:
-            lacking = "memory" if is_out_of_memory(error) else "space"
+            why, lacking = (
+                ("out of memory", "memory") if is_out_of_memory(error) else (error, "space")
+            )
             raise EvalstoreError(
-                f"{self.path} could not be brought up to date: {error}\nThe latest changes are in "
+                f"{self.path} could not be brought up to date: {why}\nThe latest changes are in "
                 f"{self.log_file.name}. Keep that file, free some {lacking}, and run this again."
             ) from error
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from evalstore.schema.connections import Connection
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Row = dict[str, Any]
+# Of a table that may not fit in memory.
+BATCH_ROWS = 16_384
 
 
 @contextmanager
@@ -25,8 +28,11 @@ def registered(con: Connection, name: str, rows: pa.Table) -> Iterator[None]:
 
 def insert(con: Connection, table: str, rows: pa.Table) -> None:
     """Append Arrow rows, matching columns by name."""
-    with registered(con, "new_rows", rows):
+    lent = SimpleNamespace(__arrow_c_stream__=rows.__arrow_c_stream__)
+    with registered(con, "new_rows", lent):
         con.execute(f"insert into {table} by name select * from new_rows")
+    # DuckDB keeps what was registered until the transaction ends, and would keep every batch.
+    del lent.__arrow_c_stream__
 
 
 def with_constants(rows: pa.Table, **constants: object) -> pa.Table:

@@ -15,7 +15,7 @@ from evalstore.etl.whole import matching_segments
 from evalstore.schema import relations
 from evalstore.schema.connections import Connection
 from evalstore.schema.contents import Table
-from evalstore.schema.rows import column, fetch
+from evalstore.schema.rows import BATCH_ROWS, column, fetch
 
 _PRIVATE = ("speaker", "corpus", "session", "segment", "file", "utterance")
 _NUMBERED = ("speaker_no", "side_no", "trial_no")
@@ -103,7 +103,7 @@ class Anonymizer:
                 alias("hash", recording) if recording else alias("segment", segment),
                 *place,
             )
-            for rows in iter(lambda: result.fetchmany(8192), [])
+            for rows in iter(lambda: result.fetchmany(BATCH_ROWS), [])
             for old, corpus, recording, segment, *place in rows
         }
 

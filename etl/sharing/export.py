@@ -19,10 +19,9 @@ from evalstore.schema.database import Database
 from evalstore.schema.files import scratch_folder
 from evalstore.schema.names import require
 from evalstore.schema.relations import dimension, packaged
-from evalstore.schema.rows import column, insert, registered
+from evalstore.schema.rows import BATCH_ROWS, column, insert, registered
 
 _OTHER_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".html", ".txt", ".zip", ".gz")
-_BATCH_ROWS = 16_384
 _FITTED = ("run_backends", "run_cohorts")
 
 
@@ -146,7 +145,7 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
                 kept += f" and not {_fitted_on(_departed(choice.runs))}"
             if table.name == "corrections":
                 kept += " and number not in (from orphaned_corrections)"
-            batches = con.sql(f"from {table.name} where {kept}").to_arrow_reader(_BATCH_ROWS)
+            batches = con.sql(f"from {table.name} where {kept}").to_arrow_reader(BATCH_ROWS)
             if anonymizer:
                 _insert_sorted(copy, table, (anonymizer.turn(table, each) for each in batches))
             else:

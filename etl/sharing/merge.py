@@ -22,7 +22,7 @@ from evalstore.schema.database import Database
 from evalstore.schema.files import scratch_folder
 from evalstore.schema.names import require
 from evalstore.schema.relations import FORMAT, dimension
-from evalstore.schema.rows import fetch, registered
+from evalstore.schema.rows import BATCH_ROWS, column, fetch, registered
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,12 @@ def _take_in(con: Connection, source: object, *, keep_labels: bool) -> Merged:
     with registered(con, "new_runs", pa.table(names, pa.schema(dict.fromkeys(names, pa.string())))):
         # Rows that come with their owner go first, while the store still lacks that owner.
         for table in sorted(tables.values(), key=lambda table: bool(table.key)):
-            [(rows[table.name],)] = con.execute(
-                f"insert into {table.name} {_new_rows(table, tables)}"
-            ).fetchall()
+            if dimension(table.name):
+                rows[table.name] = _take_vectors(con, table)
+            else:
+                [rows[table.name]] = column(
+                    con, f"insert into {table.name} {_new_rows(table, tables)}"
+                )
     rows["corrections"] = merging.take(con, offer, list(runs.values()))
     for corpus, new in offer.new.items():
         if corpus in shared and (new or rows["windows"] or rows["plans"]):
@@ -98,13 +101,29 @@ def _take_in(con: Connection, source: object, *, keep_labels: bool) -> Merged:
     return Merged({k: n for k, n in rows.items() if n and k not in of_runs}, runs)
 
 
+def _take_vectors(con: Connection, table: Table) -> int:
+    """A batch at a time, since a join or a sort of them all would hold them all."""
+    theirs = f"theirs.{table.schema}.{table.name} as t"
+    sql = f"select t.rowid from {theirs} anti join embedding_attempts using (model, window_id)"
+    new = con.sql(f"{sql} order by all").to_arrow_table().rename_columns(["place"])
+    for start in range(0, len(new), BATCH_ROWS):
+        places = new.slice(start, BATCH_ROWS)
+        with registered(con, "places", places):
+            con.execute(
+                f"insert into {table.name} select t.* from {theirs} "
+                "semi join places on place = t.rowid where t.rowid between ? and ? order by t.rowid",
+                [places[0][0].as_py(), places[0][-1].as_py()],
+            )
+    return len(new)
+
+
 def _new_rows(table: Table, tables: dict[str, Table]) -> str:
     theirs = f"theirs.{table.schema}.{table.name} as t"
     if "run" in table.columns:
         return f"select t.* replace (here as run) from {theirs} join new_runs using (run)"
     holder = conflicts.holder_of(table, tables)
     known, selected, joined = holder.name, "t.*", ""
-    if table.name == "embedding_failures" or dimension(table.name):
+    if table.name == "embedding_failures":
         known = "embedding_attempts"
     if table.name == "windows":
         # The audio is where this store's segments say, and so are the labels.
