@@ -110,8 +110,8 @@ def _take_vectors(con: Connection, table: Table) -> int:
         places = new.slice(start, BATCH_ROWS)
         with registered(con, "places", places):
             con.execute(
-                f"insert into {table.name} select t.* from {theirs} "
-                "semi join places on place = t.rowid where t.rowid between ? and ? order by t.rowid",
+                f"insert into {table.name} select t.* from {theirs} semi join places "
+                "on place = t.rowid where t.rowid between ? and ? order by t.rowid",
                 [places[0][0].as_py(), places[0][-1].as_py()],
             )
     return len(new)
