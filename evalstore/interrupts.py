@@ -37,3 +37,27 @@ def interruptible() -> Iterator[None]:
     finally:
         if install and signal.getsignal(signal.SIGINT) is _count:
             signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@contextmanager
+def killable() -> Iterator[None]:
+    """`kill` and Slurm stop the block as Ctrl-C does, so that its temporary files go with it."""
+    received = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)
+        _count(number, frame)
+
+    ending = (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP"))
+    # nohup ignores SIGHUP, and that must stay so.
+    taken = [each for each in ending if signal.getsignal(each) == signal.SIG_DFL]
+    for each in taken:
+        signal.signal(each, stop)
+    try:
+        yield
+    finally:
+        for each in taken:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
