@@ -16,8 +16,9 @@ from sharing_support import dump
 
 from evalstore import EvalstoreError, Store
 from evalstore.analytics.audit import labels, segments
-from evalstore.etl.sharing import export
+from evalstore.etl.sharing import export, merge
 from evalstore.schema import memory, removal
+from evalstore.schema.rows import insert
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="caps are Linux's")
 
@@ -53,6 +54,7 @@ def test_no_command_holds_the_store_in_memory(large):
     for step in ("audit", "export", "export-run", "export-anonymize", "drop-model", "merge"):
         status, _, peak, said = benchmark.measure(large, steps[step], 500 * 10**6, resident=True)
         assert status == 0, said
+        print(step, peak, idle, large.stat().st_size)
         assert peak - idle < large.stat().st_size, step
         large.with_name("out.duckdb").unlink(missing_ok=True)
 
@@ -122,6 +124,22 @@ def test_spilled_data_is_private_and_does_not_stay(own, tmp_path, hit):
     if hit == signal.SIGKILL:
         subprocess.run([*command, "select 1"], env=environment, check=True)
     assert not any(spills.iterdir())
+
+
+def test_a_transaction_does_not_keep_the_batches_that_it_inserted(own):
+    with own.db.write() as con:
+        con.execute("create table numbers (n bigint)")
+        before = pa.total_allocated_bytes()
+        for _ in range(3):
+            insert(con, "numbers", pa.table({"n": pa.repeat(1, 100_000)}))
+        assert pa.total_allocated_bytes() - before < 800_000
+
+
+def test_a_merge_in_small_batches_takes_every_missing_vector(own, small, monkeypatch):
+    own.sql("delete from embeddings_32 where window_id % 3 = 0 or model = 'two'", write=True)
+    monkeypatch.setattr(merge, "BATCH_ROWS", 50)
+    own.merge(small.path)
+    assert dump(own.path)["embeddings_32"] == dump(small.path)["embeddings_32"]
 
 
 def test_an_audit_in_small_blocks_finds_the_same(store, monkeypatch):
