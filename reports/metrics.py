@@ -11,7 +11,7 @@ from evalstore.reports import QUERIES
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import notice
 from evalstore.schema.rows import fetch
-from evalstore.schema.series import series_of
+from evalstore.schema.series import name_of
 
 
 def flat(con: Connection, run: str, model: str | None) -> dict[str, float]:
@@ -40,7 +40,7 @@ def flat(con: Connection, run: str, model: str | None) -> dict[str, float]:
 
 def _without_step(system: str) -> str:
     model, plus, backend = system.partition("+")
-    return next(iter(series_of([model])), model) + plus + backend
+    return (name_of(model) or model) + plus + backend
 
 
 def _short_names(systems: list[str]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The 1:1 rule of a verification run: its threshold, its calibration and what its trials show."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from evalstore.analytics.galleries import rules, stored
 from evalstore.analytics.galleries.choice import Choice
 from evalstore.analytics.galleries.sizes import per_cent
 from evalstore.analytics.galleries.systems import System
+from evalstore.analytics.open_set.leave_one_out.cell import Flags
 from evalstore.analytics.open_set.leave_one_out.thresholds import FarLimits, Strangers
 from evalstore.analytics.verification import calibration, listing
 from evalstore.analytics.verification.figures import Scores
@@ -20,8 +21,6 @@ from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column
 
-_JUDGED = "(from trial_pairs where trial_list = $name and target is not null)"
-
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimRule(rules.Rule):
@@ -29,6 +28,8 @@ class ClaimRule(rules.Rule):
 
     system: str
     trial_list: str
+    # An average of more or fewer clips scores strangers otherwise, so the trials' counts hold.
+    least_enroll: int
     calibration: list[float] | None  # A weight for each input, and then the offset.
     calibrated: bool  # True where the threshold is for the log-likelihood ratio.
     promised: bool
@@ -50,12 +51,15 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
             f"Run {run} is a verification run, which holds the score of a whole clip against one "
             f"threshold. Leave out {'--rule' if choice.rule else '--seconds'}."
         )
-    trials = _trials(con, row["trial_list"])
+    trials = listing.read(con, row["trial_list"], (), (), [])
+    judged = ~trials.spoof
     target = row["target_far"] if choice.far is None else parse_rate(choice.far, "far")
-    scores = np.column_stack([_scores(con, each) for each in system.inputs])
+    scores = np.column_stack([_scores(con, each) for each in system.inputs])[judged]
     calibrated = row["calibration"] is not None
     values = calibration.apply(np.array(row["calibration"]), scores) if calibrated else scores[:, 0]
-    point, notes = _point(values, trials, run, target, promised=bool(choice.promised))
+    speakers = trials.by_speaker()
+    limits = None if speakers is None else far_limits(values, speakers.where(judged))
+    point, notes = _point(values, trials.target[judged], limits, run, target, bool(choice.promised))
     # Only then is it the very threshold that the run resampled its FRR for.
     as_run = point["threshold"] == row["far_threshold"] and target == row["target_far"]
     low, high = (row["frr_low"], row["frr_high"]) if as_run else (None, None)
@@ -66,7 +70,11 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
         )
     utterances = np.bincount(trials.side_of)[trials.enroll]
     n_enroll = int(np.median(utterances))
-    notes += _enrolment_notes(con, system, int(utterances.min()), n_enroll)
+    if any(max(stored.window_counts(con, each).values()) > n_enroll for each in system.galleries):
+        notes.append(
+            f"The trials of run {run} enrol from {counted(n_enroll, 'utterance')}, so a person's "
+            "later clips do not count."
+        )
     out_of_date = lineage.notice(con, run)
     synthetic = column(
         con, "from run_inputs join corpora using (corpus) where run = $run and synthetic", run=run
@@ -77,6 +85,7 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
         rule="one-to-one",
         margin=0.0,
         n_enroll=n_enroll,
+        least_enroll=int(utterances.min()),
         gallery_size=1,
         seconds=WHOLE,
         run=run,
@@ -106,33 +115,23 @@ def far_limits(scores: Doubles, trials: Trials) -> FarLimits:
     return FarLimits(strangers, 1 + int(max(trials.left.max(), trials.right.max())))
 
 
-def _trials(con: Connection, name: str) -> listing.Listing:
-    sql = f"select enroll_no, test_no, target from {_JUDGED} order by trial_no"
-    pairs = con.sql(sql, params={"name": name}).to_arrow_table()
-    enroll, test, target = (each.to_numpy() for each in pairs)
-    return replace(listing.read(con, name, (), (), []), enroll=enroll, test=test, target=target)
-
-
 def _scores(con: Connection, row: Row) -> Doubles:
     """Those of a plain system, in the order of the trials. NaN is a side with no vector."""
-    source = "run_scores where run = $run and system = $system"
-    values = {"run": row["run"], "system": row["system"]}
+    source, key = "run_scores where run = ? and system = ?", ["run", "system"]
     if row["score_set"] is not None:
-        source = "imported_scores where trial_list = $name and score_set = $score_set"
-        values = {"score_set": row["score_set"]}
-    sql = f"select score from (from {source}) semi join {_JUDGED} using (trial_no)"
-    found = con.sql(f"{sql} order by trial_no", params=values | {"name": row["trial_list"]})
+        source = "imported_scores where trial_list = ? and score_set = ?"
+        key = ["trial_list", "score_set"]
+    found = con.sql(f"select score from {source} order by trial_no", params=[row[k] for k in key])
     return np.asarray(found.to_arrow_table()["score"].to_numpy(), np.float64)
 
 
 def _point(
-    values: Doubles, trials: listing.Listing, run: str, target: float, *, promised: bool
+    values: Doubles, same: Flags, limits: FarLimits | None, run: str, target: float, promised: bool
 ) -> tuple[Row, list[str]]:
-    """The threshold and its rates, and notes on them."""
-    failed, speakers, far = np.isnan(values), trials.by_speaker(), per_cent(target)
-    kept = trials.target | ~failed
-    scores = Scores(np.where(failed, -np.inf, values)[kept], trials.target[kept])
-    limits = None if speakers is None else far_limits(values, speakers)
+    """The threshold and its rates, and notes on them. ``same`` marks the target trials."""
+    failed, far = np.isnan(values), per_cent(target)
+    kept = same | ~failed
+    scores = Scores(np.where(failed, -np.inf, values)[kept], same[kept])
     unknown = "The trials' speakers are unknown. Ingest the list again with --utt2spk."
     if not promised:
         threshold = scores.far_threshold(target)
@@ -155,16 +154,3 @@ def _point(
         )
     high = limits and limits.high(threshold)
     return {"threshold": threshold, "frr": frr, "far": accepted, "far_high": high}, notes
-
-
-def _enrolment_notes(con: Connection, system: System, fewest: int, usual: int) -> list[str]:
-    """An average of more or fewer clips scores strangers otherwise, so the trials' count holds."""
-    counts = [pair for row in system.galleries for pair in stored.window_counts(con, row).items()]
-    trials = f"The trials of run {system.row['run']} enrol from"
-    if short := list(dict.fromkeys(name for name, count in counts if count < fewest)):
-        raise EvalstoreError(
-            f"{trials} at least {fewest} utterances. Enrol more clips of {rules.some(short)}."
-        )
-    if any(count > usual for _, count in counts):
-        return [f"{trials} {counted(usual, 'utterance')}, so a person's later clips do not count."]
-    return []

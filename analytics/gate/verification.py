@@ -9,7 +9,8 @@ from evalstore.analytics.gate.checks import ALL, Check, Measuring, groups
 from evalstore.analytics.gate.decision import Loss
 from evalstore.analytics.gate.settings import Gate
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
-from evalstore.analytics.verification import checkpoints, engine, paired, resampling
+from evalstore.analytics.verification import breakdowns, checkpoints, engine, paired, resampling
+from evalstore.analytics.verification.listing import MIXED
 from evalstore.analytics.verification.resampling import Trials
 from evalstore.analytics.verification.settings import Verification
 from evalstore.analytics.verification.systems import score_all
@@ -42,8 +43,11 @@ def read(con: Connection, gate: Gate, lineage: Lineage) -> Measuring:
             f"The speakers of {listing.name} are unknown, so no difference can be tested. "
             "Ingest the list again with --utt2spk."
         )
-    members = {(label, value): chosen for label, value, chosen in engine.groups(listing, [])}
-    values = {label: {v for key, v in members if key == label} - {engine.MIXED} for label in labels}
+    if listing.spoof.any():
+        inputs.notes.append("Spoof trials are left out, so this says nothing of cloned voices.")
+    slices, _ = breakdowns.groups(listing, [])
+    members = {(label, value): chosen for label, value, chosen in slices}
+    values = {label: {v for key, v in members if key == label} - {MIXED} for label in labels}
     wanted = [ALL, *groups(gate, values)]
 
     def checks() -> Iterator[Check]:
@@ -52,7 +56,7 @@ def read(con: Connection, gate: Gate, lineage: Lineage) -> Measuring:
         weights = resampling.draw(trials.speakers, settings.resamples, settings.seed)
         for where in wanted:
             chosen = (
-                np.arange(len(trials.target))
+                np.flatnonzero(~listing.spoof)
                 if where is ALL
                 else members[where["dimension"], where["value"]]
             )
