@@ -21,7 +21,7 @@ from . import diarization, open_set, verification, worlds
 from .open_set import TARGET
 from .table import Row
 
-RUNS = {40: 200, 150: 200, 600: 100}
+RUNS = {40: 300, 150: 300, 600: 75}
 BREAKDOWN_RUNS = {40: 200, 150: 200, 600: 1000}
 SERIES_RUNS = {40: 500, 150: 400, 600: 120}
 RECORDING_RUNS = dict.fromkeys((6, 16, 40, 150), 500)
