@@ -168,7 +168,8 @@ def _respelt(con: Connection, entries: list[Entry]) -> dict[Entry, str]:
     """DuckDB respells checks and defaults. Where a table differs from ours, let it respell ours."""
     differing = {}
     for number, entry in enumerate(entries):
-        if table := relations.packaged(entry.name.lower()):
+        table = relations.packaged(entry.name.lower())
+        if table and (entry.kind, entry.schema) == ("table", table.schema):
             bare = re.sub("--.*", "", table.sql)
             if "'" in bare or _words(bare) != _words(entry.sql):
                 differing[f"ours_{number}"] = entry
