@@ -56,6 +56,15 @@ class Workspace:
         if rows:
             self.add(table, as_table(rows))
 
+    @contextmanager
+    def frozen(self, view: str) -> Iterator[None]:
+        """Compute a view once, for the several steps of this block that read it."""
+        self.con.execute(f"create table frozen_{view} as from {view}")
+        self.con.execute(f"create or replace temp view {view} as from frozen_{view}")
+        yield
+        self.con.execute(f"drop view temp.main.{view}; drop table frozen_{view}")
+        self.con.execute(relations.code()[view].statement(view, temporary=True))
+
     def keep(self, table: str, view: str) -> None:
         """Fill one of the store's tables with what a view gives."""
         self.con.execute(f"insert into {self._target(table)} by name from {view} order by all")

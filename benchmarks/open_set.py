@@ -49,8 +49,7 @@ STAGES = {
     "searching smaller galleries": [("sizes.py", "__init__"), ("sizes.py", "matches")],
     "thresholds and FAR limits": [("thresholds.py", "searches"), ("thresholds.py", "high")],
     "weighted counts of the resamples": [("resampling.py", "weighted_counts")],
-    "rules in every split": [("split_rules.py", "in_every_split")],
-    "SQL of the results": [("workspace.py", name) for name in ("add", "keep", "compute")],
+    "SQL of the results": [("workspace.py", name) for name in ("add", "frozen", "keep", "compute")],
 }
 
 

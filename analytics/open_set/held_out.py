@@ -1,8 +1,5 @@
 """The engine of protocols that deal speakers into roles: from vectors to every table of results."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,30 +10,35 @@ from evalstore.analytics.open_set.leave_one_out.cell import Flags
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.leave_one_out.search import from_best_three
 from evalstore.analytics.open_set.ranking import Ranking
-from evalstore.analytics.open_set.split_rules import RULE_COLUMNS, in_every_split
 from evalstore.analytics.queries import query
 from evalstore.analytics.scoring import Candidates, best_candidates
 from evalstore.analytics.workspace import Workspace, workspace
 from evalstore.progress import bar
-from evalstore.schema.rows import Row, registered, with_constants
+from evalstore.schema.rows import fetch, registered, with_constants
 
 _DET_POINTS = 80
-_CELL = ("model", "seconds", "n_enroll")
+_CELL = "(model, seconds, n_enroll)"
 
 
 class _Scorer:
-    """Collects the cells' rows until a batch is stored, which saves small runs many statements."""
+    """Collects the cells' scores, and has the views decide on a whole batch of them."""
 
     def __init__(self, space: Workspace, inputs: Inputs) -> None:
         self._space, self._inputs, self._keys = space, inputs, inputs.speaker_keys()
-        self._parts: dict[str, list[pa.Table]] = defaultdict(list)
+        self._cells: list[RunCell] = []
+        self._scores: list[pa.Table] = []
         speakers, splits = inputs.speakers, inputs.protocol.splits
         # A row per speaker number and a column per split.
         self._enrolled: Flags = speakers["enrolled"].to_numpy().reshape(splits, -1).T
         self._tested: Flags = pc.equal(speakers["part"], "test").to_numpy().reshape(splits, -1).T
 
     def search(self, cell: RunCell) -> Candidates:
-        return best_candidates(cell.probes.unit, cell.centroids, self._enrolled)
+        found = best_candidates(cell.probes.unit, cell.centroids, self._enrolled)
+        probes = self._inputs.windows.select(["window_id", "speaker_no"]).take(cell.probe_rows)
+        scored = probes.append_column("candidates", found[0]).append_column("scores", found[1])
+        self._scores.append(with_constants(scored, **cell.key))
+        self._cells.append(cell)
+        return found
 
     def left_out_in_turn(self, cell: RunCell, found: Candidates) -> Figures:
         """For the ranking."""
@@ -48,46 +50,44 @@ class _Scorer:
             figures.matches = from_best_three(whole, found) or figures.matches
         return figures
 
-    def decide(self, cell: RunCell, found: Candidates, carried: Sequence[Row] = ()) -> list[Row]:
-        """Its rules and rates in every split."""
-        probes = self._inputs.windows.select(["window_id", "speaker_no"]).take(cell.probe_rows)
-        scored = probes.append_column("candidates", found[0]).append_column("scores", found[1])
-        self._add("probe_scores", scored, cell.key)
-        roles = self._enrolled, self._tested
-        rows = in_every_split(self._inputs.protocol, cell.probes.speaker_no, found, roles, carried)
-        if rows:
-            table = pa.Table.from_pylist(rows).sort_by(
-                [("split", "ascending"), ("rule", "ascending")]
-            )
-            self._add("run_rules", table.select(["split", *RULE_COLUMNS]), cell.key)
-            self._add("open_set_results", table.drop_columns("too_few"), cell.key)
-        return rows
+    def decide(self, carried: pa.Table | None = None) -> list[RunCell]:
+        """The rules and rates of the batch's cells in every split. Gives those cells."""
+        space, batch = self._space, self._cells
+        space.add("probe_scores", pa.concat_tables(self._scores))
+        self._cells, self._scores = [], []
+        with space.frozen("development_scores"), space.frozen("rule_grid"):
+            # Rule fixed needs no scores, so the view has it for the other batches too.
+            space.keep("run_rules", f"rule_choice semi join probe_scores using {_CELL}")
+        if carried is not None:
+            # Under another name, a carried rule goes through the same views beside the new one.
+            with registered(space.con, "clean_rules", carried):
+                space.con.execute(
+                    "insert into run_rules by name select * replace ('carried ' || rule as rule) "
+                    f"from clean_rules semi join probe_scores using {_CELL}"
+                )
+        space.keep("open_set_results", "open_set_rates")
+        return batch
 
-    def measure_pairs(self, cell: RunCell, rules: list[Row]) -> None:
-        protocol, threshold = self._inputs.protocol, None
+    def measure_pairs(self, cell: RunCell) -> None:
+        protocol, space, threshold = self._inputs.protocol, self._space, None
         enrolled, rule = self._enrolled[:, 0], protocol.deployed_rule
+        sql = "from run_rules where model = $model and seconds = $seconds and n_enroll = $n_enroll"
+        rules = fetch(space.con, sql, **cell.key)
+        if len(rules) < protocol.splits * len(protocol.rules):
+            raise too_many_failures(cell.key["model"])
         if cell.key["n_enroll"] == max(protocol.enroll or ()):
-            first = {row["rule"]: row["threshold"] for row in rules if row["split"] == 0}
-            threshold = first.get(rule)
+            threshold = {row["rule"]: row["threshold"] for row in rules if not row["split"]}.get(
+                rule
+            )
         probes = cell.probes.where(self._tested[cell.probes.speaker_no, 0])
         gallery = cell.centroids.where(enrolled[cell.centroids.speaker_no])
         roc, counts = pairs.measure(probes, enrolled[probes.speaker_no], gallery, threshold)
         if roc:
             shown = roc.thinned(_DET_POINTS)
             curve = {"false_match_rates": shown.false_match, "miss_rates": shown.miss}
-            self._add("pair_curves", pa.Table.from_pylist([curve | {"eer": roc.eer()}]), cell.key)
+            space.add_rows("pair_curves", [cell.key | curve | {"eer": roc.eer()}])
         if counts is not None:
-            self._add("rival_counts", counts, cell.key | {"rule": rule})
-
-    def store(self) -> None:
-        """The batch's rows, and its summary."""
-        for table, parts in self._parts.items():
-            self._space.add(table, pa.concat_tables(parts, promote_options="permissive"))
-        self._parts.clear()
-        self._space.compute("open_set_summary")
-
-    def _add(self, table: str, rows: pa.Table, constants: Row) -> None:
-        self._parts[table].append(with_constants(rows, **constants))
+            space.add("rival_counts", counts, rule=rule, **cell.key)
 
 
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
@@ -97,22 +97,21 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
 
     def visit(cell: RunCell) -> None:
         found = scorer.search(cell)
-        rules = scorer.decide(cell, found)
-        if len(rules) < protocol.splits * len(protocol.rules):
-            raise too_many_failures(cell.key["model"])
-        if protocol.rules:
-            scorer.measure_pairs(cell, rules)
         if protocol.rules and len(inputs.vectors) > 1:
             ranking.add(cell.key, scorer.left_out_in_turn(cell, found))
         progress.update()
 
     def after_batch() -> None:
-        scorer.store()
-        space.compute("slices", "run_breakdowns")
-        space.compute("sessions", "run_breakdowns")
-        space.compute("gallery_growth")
-        if protocol.study_test:
-            by_speaker.append(space.con.table("speaker_results").to_arrow_table())
+        for cell in scorer.decide():
+            if protocol.rules:
+                scorer.measure_pairs(cell)
+        with space.frozen("speaker_results"):
+            space.compute("open_set_summary")
+            space.compute("slices", "run_breakdowns")
+            space.compute("sessions", "run_breakdowns")
+            space.compute("gallery_growth")
+            if protocol.study_test:
+                by_speaker.append(space.con.table("speaker_results").to_arrow_table())
 
     with workspace() as space, bar(inputs.cell_count(), "Evaluating", "cell") as progress:
         describe_run(space, inputs)
@@ -129,17 +128,13 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
 
 def under_condition(inputs: Inputs, clean_rules: pa.Table) -> pa.Table:
     """Figures with the clean rules carried over, and with rules chosen again."""
-    carried = defaultdict(list)
-    for row in clean_rules.to_pylist():
-        # Under another name, a carried rule goes through the same views beside the new one.
-        rule = {key: row[key] for key in ("split", *RULE_COLUMNS)}
-        carried[tuple(row[key] for key in _CELL)].append(rule | {"rule": f"carried {row['rule']}"})
 
-    def visit(cell: RunCell) -> None:
-        scorer.decide(cell, scorer.search(cell), carried[tuple(cell.key[key] for key in _CELL)])
+    def after_batch() -> None:
+        scorer.decide(clean_rules)
+        space.compute("open_set_summary")
 
     with workspace() as space:
         describe_run(space, inputs)
         scorer = _Scorer(space, inputs)
-        visit_cells(space, inputs, visit, scorer.store)
+        visit_cells(space, inputs, scorer.search, after_batch)
         return space.con.sql(query("robustness_results")).to_arrow_table()

@@ -43,7 +43,13 @@ def with_failures(store, speakers):
         generated.add_model(store, model, windows, matrix)
 
 
-@pytest.mark.parametrize("settings", ['extends = "leave-one-out"', "study_test = true\nsplits = 2"])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'extends = "leave-one-out"',
+        'study_test = true\nsplits = 2\nrules = ["grid", "strict", "fixed"]',
+    ],
+)
 def test_a_run_in_batches_stores_the_same_rows(store, monkeypatch, settings):
     with_failures(store, 18)
     (protocol := store.path.with_name("mine.toml")).write_text(settings)
