@@ -54,7 +54,7 @@ class Anonymizer:
         if kind in _NUMBERED:
             return self._renumbered(kind, values, rows)
         if kind == "window":
-            return _each(values, self._window)
+            return _each(values, self.window)
         if kind == "utterance":
             return _each(values, lambda u: self.aliases.of("segment", self._segments.get(u, u)))
         if kind == "notes":
@@ -84,7 +84,8 @@ class Anonymizer:
                     row["dataset"] = self._datasets[key]
         return labels
 
-    def _window(self, old: int) -> int:
+    def window(self, old: int) -> int:
+        """Its id in the copy."""
         if old not in self._windows:
             self._windows[old] = secrets.randbits(63)
         return self._windows[old]

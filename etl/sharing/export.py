@@ -6,10 +6,12 @@ from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
 import pyarrow as pa
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.sharing.anonymize import Anonymizer
+from evalstore.etl.vectors.stored import load
 from evalstore.progress import log
 from evalstore.schema import guard, install, lineage, vectors
 from evalstore.schema.check import require_whole
@@ -22,6 +24,7 @@ from evalstore.schema.relations import dimension, packaged
 from evalstore.schema.rows import BATCH_ROWS, column, insert, registered
 
 _OTHER_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".html", ".txt", ".zip", ".gz")
+_MOST_PASSES = 8
 _FITTED = ("run_backends", "run_cohorts")
 
 
@@ -145,6 +148,9 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
                 kept += f" and not {_fitted_on(_departed(choice.runs))}"
             if table.name == "corrections":
                 kept += " and number not in (from orphaned_corrections)"
+            if anonymizer and dimension(table.name):
+                _copy_renamed_vectors(con, copy, f"from {table.name} where {kept}", anonymizer)
+                continue
             batches = con.sql(f"from {table.name} where {kept}").to_arrow_reader(BATCH_ROWS)
             if anonymizer:
                 _insert_sorted(copy, table, (anonymizer.turn(table, each) for each in batches))
@@ -152,6 +158,19 @@ def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -
                 for batch in batches:
                     insert(copy, table.name, pa.table(batch))
         keep_current(copy)
+
+
+def _copy_renamed_vectors(
+    con: Connection, copy: Connection, source: str, anonymizer: Anonymizer
+) -> None:
+    """In the order of the new names, in a few passes over each model. A sort would spill voices."""
+    models = column(con, f"select distinct model {source}")
+    for name, model in sorted((anonymizer.aliases.of("name", each), each) for each in models):
+        found = con.sql(f"select window_id {source} and model = {literal(model)}")
+        old = found.to_arrow_table()["window_id"].to_numpy()
+        new = np.fromiter(map(anonymizer.window, old.tolist()), np.int64)
+        for part in np.array_split(np.argsort(new), min(_MOST_PASSES, len(new) // BATCH_ROWS + 1)):
+            vectors.append(copy, name, new[part], load(con, model, old[part]))
 
 
 def _insert_sorted(copy: Connection, table: Table, parts: Iterator[pa.Table]) -> None:

@@ -53,7 +53,6 @@ def test_commands_stay_within_a_cap_that_could_not_hold_the_store(large):
     for step in ("audit", "export", "export-run", "export-anonymize", "drop-model", "merge"):
         status, _, peak, said = benchmark.measure(large, steps[step], cap, resident=True)
         assert status == 0, said
-        print(step, peak)
         assert peak < cap, step
         large.with_name("out.duckdb").unlink(missing_ok=True)
 
