@@ -33,7 +33,7 @@ class Smaller:
         ends = np.concatenate([size * np.arange(1, n + 1) for size, n in self._draws.items()])
         self._cuts = cuts = np.unique([0, *ends, *(ends - 1)])
         lengths, width = np.diff(cuts), cuts[-1]
-        single, longer = np.flatnonzero(lengths == 1), np.flatnonzero(lengths > 1)
+        single, longer = np.flatnonzero(lengths == 1), np.flatnonzero(lengths > 1).tolist()
 
         lot = lots(cell.keys, seed)
         order = np.argsort(lot[cell.gallery.speaker_no])
@@ -49,7 +49,7 @@ class Smaller:
         # These have a row per piece, and a column per usable probe in the ring's order.
         self._numbers = np.empty((len(lengths), len(usable)), np.int32)
         self._first = np.empty(self._numbers.shape)
-        self._second = dict(zip(longer.tolist(), np.empty((len(longer), len(usable))), strict=True))
+        self._second = dict(zip(longer, np.empty((len(longer), len(usable))), strict=True))
         own = np.full(count, -np.inf)
 
         def work(block: slice) -> None:
