@@ -16,6 +16,7 @@ BENCHMARKS = (
     "gallery.py",
     "growth.py",
     "study.py",
+    "open_set.py",
     "report.py",
     "explorer.py",
     "trials.py",
