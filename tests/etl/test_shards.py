@@ -135,7 +135,7 @@ def test_moved_and_changed_shards_are_noticed(store, tmp_path, kind):
 def test_each_shard_is_read_through_once(store, tmp_path, monkeypatch):
     store.ingest(pack(tmp_path / "voices", "parquet"))
     groups, batches = [], reading.column_batches
-    monkeypatch.setattr("evalstore.embed.decoding._MAX_THREADS", 1)
+    monkeypatch.setenv("EVALSTORE_CORES", "1")
     monkeypatch.setattr(reading, "column_batches", lambda *a: groups.append(a[2]) or batches(*a))
     store.embed("mfcc", seconds=0.5, costs="never")
     assert groups == [0, 1, 2, 0, 1, 2, 3]
