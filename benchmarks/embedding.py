@@ -1,16 +1,17 @@
 """From files to stored vectors, beside each toolkit's documented loop over the files.
 
 Full-size networks with random weights. Both sides load the model, and evalstore starts with an
-empty cache of graphs. Runs on the CPU, and in bf16 and on CUDA where the machine has them.
+empty cache of graphs. Runs on the CPU, and in bf16 and on CUDA where the machine has them. The
+toolkit runs in fp32, and its loop is timed on the first --loop seconds of the audio and scaled.
 
-python benchmarks/embedding.py [--models ecapa] [--seconds 2] [--audio 3600] [--on cuda]
+python benchmarks/embedding.py [--models ecapa] [--seconds 2] [--audio 3600] [--on cpu bf16]
 """
 
 import argparse
-import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -35,12 +36,12 @@ SETTINGS = {
 }
 
 
-def ecapa(folder):
+def speechbrain(build, folder):
     """Each of these gives a spec, and a loader of the call on a file and the bare forward pass."""
     import checkpoints
     from speechbrain.inference.classifiers import EncoderClassifier
 
-    spec = checkpoints.ecapa(folder, 1024)
+    spec = checkpoints.ecapa(folder, 1024) if build == "ecapa" else checkpoints.xvector(folder)
     source = parse(spec).source
 
     def load(device):
@@ -97,67 +98,87 @@ def resnet34(folder):
     return spec, load
 
 
-MODELS = {"ecapa": ecapa, "titanet": titanet, "resnet34": resnet34}
+MODELS = {
+    "ecapa": partial(speechbrain, "ecapa"),
+    "titanet": titanet,
+    "resnet34": resnet34,
+    "xvector": partial(speechbrain, "xvector"),
+}
 
 
-def compare(folder, spec, load, seconds, audio_s, setting, rounds):
-    """One model at one length. The round that warms up gets a corpus of two speakers."""
+def toolkit_loop(load, device, files, timed):
+    """Seconds to load and to embed all files, by the first ``timed``, and their vectors."""
     import torch
 
-    device, precision, target, _ = SETTINGS[setting]
-    small = recordings.corpus(folder / "small", 28, seconds)
-    full = recordings.corpus(folder / "full", 14 * max(2, round(audio_s / seconds / 14)), seconds)
-    files = sorted(full.rglob("*.wav"))
-    turns = {side: iter([small] + [full] * rounds) for side in ("ours", "theirs")}
-    store, expected, one_off = Store(folder / "store.duckdb"), {}, []
-    check = optimised.Optimised.check
+    began = time.perf_counter()
+    on_file, _ = load(device)
+    loading_s = time.perf_counter() - began
+    with torch.no_grad():
+        for file in files[:4]:
+            on_file(file)
+        began = time.perf_counter()
+        vectors = {str(file): on_file(file).flatten().cpu().numpy() for file in files[:timed]}
+    return loading_s + (time.perf_counter() - began) / len(vectors) * len(files), vectors
+
+
+def evalstore_job(corpus, spec, seconds, device, precision):
+    """The seconds of each stage, the runtime, and the vectors by file."""
+    checks, check = [], optimised.Optimised.check
 
     def timed_check(*arguments):
         began = time.perf_counter()
         check(*arguments)
-        one_off.append(time.perf_counter() - began)
+        checks.append(time.perf_counter() - began)
 
-    def ours():
-        store.path.unlink(missing_ok=True)
-        shutil.rmtree(folder / "graphs", ignore_errors=True)
-        with (
-            patch.object(graph_cache, "folder", lambda: folder / "graphs"),
-            patch.object(optimised.Optimised, "check", timed_check),
-        ):
-            store.ingest(next(turns["ours"]))
-            store.embed(spec, seconds=seconds, device=device, precision=precision, costs="never")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.object(graph_cache, "folder", lambda: Path(folder, "graphs")),
+        patch.object(optimised.Optimised, "check", timed_check),
+    ):
+        store, began = Store(Path(folder, "store.duckdb")), time.perf_counter()
+        store.ingest(corpus)
+        ingest_s = time.perf_counter() - began
+        store.embed(spec, seconds=seconds, device=device, precision=precision, costs="never")
+        all_s = time.perf_counter() - began
+        rows = store.sql("select path, vector from embeddings join windows using (window_id)")
+        [job] = store.sql("select runtime, inference_s from embed_jobs").to_pylist()
+    stages = {
+        "inference": job["inference_s"] - sum(checks),
+        "export and check": sum(checks),
+        "ingest": ingest_s,
+        "loading and saving": all_s - ingest_s - job["inference_s"],
+    }
+    return stages, job["runtime"], dict(zip(*rows.to_pydict().values(), strict=True))
 
-    def theirs():
-        on_file, _ = load(device)
-        with torch.no_grad():
-            for file in sorted(next(turns["theirs"]).rglob("*.wav"))[: 4 if not expected else None]:
-                expected[str(file)] = on_file(file).flatten().cpu().numpy()
 
-    took = timing.interleaved({"ours": ours, "theirs": theirs}, rounds)
-    rows = store.sql("select path, vector from embeddings join windows using (window_id)")
-    assert len(rows) == len(files)
-    found = _units(rows["vector"].to_pylist())
-    wanted = _units([expected[path] for path in rows["path"].to_pylist()])
-    [job] = store.sql("select runtime, inference_s from embed_jobs").to_pylist()
-    once = one_off[-1] if one_off else 0.0
+def compare(corpus, spec, load, seconds, settings, loop_s):
+    """One model at one length, in settings of one device, which share the toolkit's loop."""
+    files, device = sorted(corpus.rglob("*.wav")), SETTINGS[settings[0]][0]
+    theirs, expected = toolkit_loop(load, device, files, max(2, round(loop_s / seconds)))
+    wanted = _units(list(expected.values()))
     print(
-        f"{parse(spec).name} at {seconds:g} s, {len(files):,} files, {job['runtime']}: toolkit "
-        f"{took['theirs']:.1f} s / evalstore {took['ours']:.1f} s = "
-        f"{took['theirs'] / took['ours']:.2f} (target: at least {target}); 1 - cosine at most "
-        f"{1 - (found * wanted).sum(axis=1).min():.0e}, and between files "
-        f"{1 - (wanted * np.roll(wanted, 1, axis=0)).sum(axis=1).mean():.0e}\n"
-        f"    evalstore: inference {job['inference_s'] - once:.1f} s, export and check {once:.1f} "
-        f"s, ingest, loading and saving {took['ours'] - job['inference_s']:.1f} s"
+        f"{parse(spec).name} at {seconds:g} s, {len(files):,} files, on {device}: the toolkit "
+        f"takes {theirs:.1f} s (its loop timed on {len(expected):,} of the files); 1 - cosine "
+        f"between files is {1 - (wanted * np.roll(wanted, 1, axis=0)).sum(axis=1).mean():.0e}"
     )
-    _print_limit(load(device)[1], files, device, took)
+    for _, precision, target, _ in map(SETTINGS.get, settings):
+        stages, runtime, vectors = evalstore_job(corpus, spec, seconds, device, precision)
+        assert len(vectors) == len(files)
+        ours, found = sum(stages.values()), _units([vectors[path] for path in expected])
+        print(
+            f"    {precision} on {runtime}: {ours:.1f} s, {theirs / ours:.2f} times as fast "
+            f"(target: {target}); 1 - cosine at most {1 - (found * wanted).sum(axis=1).min():.0e}"
+            "\n        " + ", ".join(f"{stage} {each:.1f} s" for stage, each in stages.items())
+        )
+        _print_limit(load(device)[1], files, device, precision, ours, theirs)
 
 
-def _print_limit(bare, files, device, took):
+def _print_limit(bare, files, device, precision, ours, theirs):
     """What bounds the ratio: a CPU's arithmetic, or a GPU's bare forward pass."""
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
-    size = default_batch_size(device)
+    size = 1 if device == "cpu" else default_batch_size(device)
     audio = np.stack(
         [soundfile.read(files[n % len(files)], dtype="float32")[0] for n in range(size)]
     )
@@ -165,18 +186,33 @@ def _print_limit(bare, files, device, took):
     with torch.no_grad():
         if device != "cpu":
             batch_s = timing.interleaved({"bare": lambda: forward().cpu()}, 10)["bare"]
-            share = batch_s / size * len(files) / took["ours"]
-            print(f"    {share:.0%} of the bare batched forward pass (target: at least 80%)")
+            share = batch_s / size * len(files) / ours
+            print(f"        {share:.0%} of the bare batched forward pass (target: at least 80%)")
             return
         with FlopCounterMode(display=False) as counter:
             forward()
-    flops, square = counter.get_total_flops() / size * len(files), np.ones((2048, 2048), "float32")
-    peak = 2 * 2048**3 / timing.interleaved({"product": lambda: square @ square}, 5)["product"]
+    flops, peak = counter.get_total_flops() * len(files), _peak(precision)
     print(
-        f"    {flops / 1e9:,.0f} GFLOP take {flops / peak:.1f} s at the {peak / 1e9:.0f} GFLOP/s "
-        f"of a plain fp32 matrix product: a ratio of {took['theirs'] * peak / flops:.2f}",
+        f"        ceiling {theirs * peak / flops:.2f}, of which this is {flops / peak / ours:.0%}"
+        + (" (or target: 85%)" if precision == "fp32" else "")
+        + f": {flops / 1e9:,.0f} GFLOP at the {peak / 1e9:.0f} GFLOP/s of a plain matrix product",
         flush=True,
     )
+
+
+def _peak(precision):
+    """The rate of the quicker of torch's and NumPy's products, on all cores."""
+    import torch
+
+    square = torch.rand(2048, 2048).to(torch.float32 if precision == "fp32" else torch.bfloat16)
+    products = {"torch": lambda: square @ square}
+    if precision == "fp32":
+        array = square.numpy()
+        other = array.copy()
+        products["numpy"] = lambda: array @ other
+    # One after the other, as each library's idle threads spin for a while.
+    took = [timing.interleaved({name: each}, 5)[name] for name, each in products.items()]
+    return 2 * 2048**3 / min(took)
 
 
 def _units(vectors):
@@ -186,11 +222,11 @@ def _units(vectors):
 
 def main(arguments=()):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS)[:3])
     parser.add_argument("--seconds", nargs="+", type=float, default=[2, 4])
     parser.add_argument("--on", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--audio", type=float, help="seconds of audio for each model and length")
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--loop", type=float, default=400, help="seconds for the toolkit's loop")
     options = parser.parse_args(arguments)
 
     import torch
@@ -208,19 +244,17 @@ def main(arguments=()):
     torch.set_num_threads(cores())
     with tempfile.TemporaryDirectory() as name, threadpool_limits(cores(), "blas"):
         models = {model: MODELS[model](Path(name)) for model in options.models}
-        for setting in options.on:
-            print(
-                f"On {setting}:" + ("" if present[setting] else " not measured, as there is none")
-            )
-            audio_s = options.audio or SETTINGS[setting][3] * (1 if setting == "cuda" else cores())
-            for model in options.models if present[setting] else ():
-                if (model, setting) == ("resnet34", "bf16"):
-                    print("resnet34: not measured, as an ONNX file cannot be switched to bf16")
-                    continue
-                for seconds in options.seconds:
-                    with tempfile.TemporaryDirectory() as work:
-                        cell = (seconds, audio_s, setting, options.rounds)
-                        compare(Path(work), *models[model], *cell)
+        for setting in (each for each in options.on if not present[each]):
+            print(f"On {setting}: not measured, as there is none")
+        for device in ("cpu", "cuda:0"):
+            settings = [s for s in options.on if present[s] and SETTINGS[s][0] == device]
+            for seconds in options.seconds if settings else ():
+                usual_s = SETTINGS[settings[0]][3] * (cores() if device == "cpu" else 1)
+                files = 14 * max(2, round((options.audio or usual_s) / seconds / 14))
+                with tempfile.TemporaryDirectory() as work:
+                    corpus = recordings.corpus(Path(work, "corpus"), files, seconds)
+                    for spec, load in models.values():
+                        compare(corpus, spec, load, seconds, settings, options.loop)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,11 @@ import soundfile
 from evalstore.embed.model import check_signals
 
 RATE = 16000
+_OPUS = {"subtype": "OPUS", "format": "OGG"}
 
 
 def corpus(folder, files, seconds, suffix="wav", per_speaker=14):
-    """Speaker folders of 16-bit files of one length, no two alike."""
+    """Speaker folders of 16-bit or Opus files of one length, no two alike."""
     random, buzzes = np.random.default_rng(0), check_signals(4, seconds, RATE)
     noise = random.normal(0, 0.01, 2 * buzzes.shape[1]).astype(np.float32)
     for number in range(files):
@@ -23,7 +24,8 @@ def corpus(folder, files, seconds, suffix="wav", per_speaker=14):
         start = random.integers(len(mix))
         # Given a path, soundfile waits for the disk after every file.
         data, samples = io.BytesIO(), mix + noise[start : start + len(mix)]
-        soundfile.write(data, samples, RATE, "PCM_16", format=suffix)
+        kind = {"subtype": "PCM_16", "format": suffix}
+        soundfile.write(data, samples, RATE, **(_OPUS if suffix == "opus" else kind))
         file.write_bytes(data.getvalue())
     return folder
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evalstore.embed import optimised
+from evalstore.embed import openvino_runtime, optimised
 from evalstore.embed.encoder import Floats
 from evalstore.embed.model import CHECK_S, Model, check_signals, is_out_of_memory, usable
 from evalstore.embed.workers import LONGEST_S, Workers
@@ -20,7 +20,7 @@ _FULL_BATCH_S = 8.0
 _CPU_BATCH_S = 8.0
 # Whole segments rarely share a length, so they must not wait for a full batch for ever.
 _MAX_WAITING_S = 1200.0
-_CHECKED_WINDOWS = 4
+_CHECKED_WINDOWS = 2
 # Memory that another program took may come free. Each failed attempt doubles the wait.
 _BATCHES_BEFORE_GROWING = 32
 
@@ -131,10 +131,11 @@ class Batcher:
         seconds, fast = n_samples / self._rate, self._optimised
         if fast and fast.awaits_check(seconds):
             self._collect(leave=0)
-            self._run_alone(items)
-            self._check(fast, items)
-        elif fast and fast.takes(seconds):
-            self._submit(items, fast.embed, optimised.RUNTIME)
+            began = time.perf_counter()
+            fast.check(_stacked(items[:_CHECKED_WINDOWS]))
+            self.output.inference_s += time.perf_counter() - began
+        if fast and fast.takes(seconds):
+            self._submit(items, fast.embed, openvino_runtime.RUNTIME)
         # Toolkits enlarge their tables for a window longer than any before, and not under a lock.
         elif self.model.encoder.on_one_core and n_samples <= self._longest and seconds <= LONGEST_S:
             self._submit(items, self.model.embed_on_one_core, self.model.encoder.runtime)
@@ -167,12 +168,6 @@ class Batcher:
             else:
                 self._keep(batch, *result, runtime)
         return failed
-
-    def _check(self, fast: optimised.Optimised, items: list[Item]) -> None:
-        vectors, began = self.output.vectors, time.perf_counter()
-        if done := [item for item in items if item[0] in vectors][:_CHECKED_WINDOWS]:
-            fast.check(_stacked(done), np.stack([vectors[window_id] for window_id, _ in done]))
-            self.output.inference_s += time.perf_counter() - began
 
     def _run_alone(self, items: list[Item]) -> None:
         n_samples = len(items[0][1])

@@ -2,14 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby, islice
+from operator import attrgetter
 from pathlib import Path
 
-import numpy as np
 import soxr
 
 from evalstore.embed.encoder import Floats
@@ -20,9 +20,10 @@ from evalstore.etl.audio import AudioError, content_hash, read_spans
 from evalstore.etl.decoders import Sndfile, open_audio
 from evalstore.etl.lengths import GRID_RATE
 
-# Bounds the audio in memory: a task holds this much, and a few tasks per thread are in flight.
-_TASK_S = 600.0
-_MAX_THREADS = 8
+# Bounds the audio in memory: a task holds this much, and two tasks per thread are in flight.
+_TASK_S = 60.0
+# With few threads, that would not fill a GPU's batch.
+_LEAST_TASKS = 10
 _SHOWN = 10
 _UNREADABLE = "cannot be read"
 # A reason is stored, and so leaves out the path.
@@ -105,60 +106,95 @@ def decode(
 ) -> Iterator[Decoded]:
     """Each window once per rate that its models want, in a fixed order.
 
-    ``windows`` are sorted by file and start. A file that is no longer what was ingested gives
-    nothing, and raises once the others are done.
+    ``windows`` are sorted by file and start. Long files take turns, a task at a time. A file that
+    is no longer what was ingested gives nothing more, and raises once the others are done.
     """
-    threads = containers.most_readers({w.path for w in windows}, min(_MAX_THREADS, cores() // 2))
-    ahead: deque[tuple[str, float, Future[list[Decoded] | str]]] = deque()
-    ahead_s, faults = 0.0, {}
-
-    def oldest() -> list[Decoded]:
-        nonlocal ahead_s
-        path, seconds, future = ahead.popleft()
-        ahead_s -= seconds
-        result = future.result()
-        if isinstance(result, str):
-            faults[path] = result
-            return []
-        return result
-
+    threads = containers.most_readers({w.path for w in windows}, max(1, cores() - 1))
+    faults: dict[str, str] = {}
+    waiting = (_Reader(files, rates, degraders) for files in _bundles(windows))
+    ahead: deque[tuple[_Reader, Future[list[Decoded]]]] = deque()
     pool = ThreadPoolExecutor(threads, thread_name_prefix="evalstore-decode")
+
+    def begin(readers: Iterable[_Reader]) -> None:
+        ahead.extend((reader, pool.submit(reader.task)) for reader in readers)
+
     try:
-        for _, group in groupby(windows, lambda w: (w.recording, w.path, w.channel)):
-            of_file = list(group)
-            # One pass serves all of a file's tasks, so each waits for the one before it.
-            items, task = _items(of_file, rates, degraders), None
-            file = _File(Path(of_file[0].path), of_file[0].recording)
-            for lengths in _tasks(of_file, rates):
-                task = pool.submit(_decode_task, file, islice(items, len(lengths)), task)
-                ahead.append((of_file[0].path, sum(lengths), task))
-                ahead_s += sum(lengths)
-                # Short files make small tasks, and a few of those would not fill a GPU's batch.
-                while len(ahead) > 3 * threads and ahead_s > _TASK_S:
-                    yield from oldest()
+        begin(islice(waiting, max(_LEAST_TASKS, 2 * threads)))
         while ahead:
-            yield from oldest()
+            reader, future = ahead.popleft()
+            decoded = future.result()
+            faults |= reader.faults
+            # One pass serves all of a file's tasks, so each begins when the one before is done.
+            begin([reader] if reader.files else islice(waiting, 1))
+            yield from decoded
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     if faults:
         raise StaleAudio(faults)
 
 
-def _tasks(windows: list[Window], rates: dict[str, int]) -> list[list[float]]:
-    """For each task, the seconds of what it decodes."""
-    tasks: list[list[float]] = []
-    seconds = _TASK_S
-    for length in (w.seconds for w in windows for _ in {rates[model] for model in w.models}):
+def _bundles(windows: Sequence[Window]) -> Iterator[list[list[Window]]]:
+    """Short files share a task, as handing one to a thread costs as much as reading a clip."""
+    files: list[list[Window]] = []
+    seconds = 0.0
+    for _, group in groupby(windows, attrgetter("recording", "path", "channel")):
+        files.append(list(group))
+        # A compressed file is decoded up to its last window.
+        seconds += files[-1][-1].start_s + files[-1][-1].seconds
         if seconds >= _TASK_S:
-            tasks.append([])
-            seconds = 0.0
-        tasks[-1].append(length)
-        seconds += length
-    return tasks
+            yield files
+            files, seconds = [], 0.0
+    if files:
+        yield files
+
+
+class _Reader:
+    """Some files' windows, a task at a time. ``files`` are those that it has yet to finish."""
+
+    def __init__(
+        self, files: list[list[Window]], rates: dict[str, int], degraders: Degraders
+    ) -> None:
+        self.files = deque(files)
+        self.faults: dict[str, str] = {}
+        self._rates, self._degraders = rates, degraders
+        self._open: tuple[_File, Iterator[Decoded]] | None = None
+        self._room_s = 0.0
+
+    def task(self) -> list[Decoded]:
+        decoded: list[Decoded] = []
+        self._room_s = _TASK_S
+        while self.files and self._room_s > 0:
+            decoded += self._of_first_file()
+        return decoded
+
+    def _of_first_file(self) -> list[Decoded]:
+        first = self.files[0][0]
+        file, items = self._open or (
+            _File(Path(first.path), first.recording),
+            _items(self.files[0], self._rates, self._degraders),
+        )
+        decoded, self._open = [], None
+        try:
+            for item in items:
+                decoded.append(item)
+                self._room_s -= item.window.seconds
+                if self._room_s <= 0 and item.window is not self.files[0][-1]:
+                    self._open = file, items
+                    break
+            # After decoding, so that a file swapped meanwhile is caught too.
+            fault = None if file.is_unchanged() else "has changed since it was ingested"
+        except (AudioError, OSError):
+            fault = _UNREADABLE
+        if fault:
+            self.faults[first.path], decoded, self._open = fault, [], None
+        if not self._open:
+            self.files.popleft()
+        return decoded
 
 
 def _items(windows: list[Window], rates: dict[str, int], degraders: Degraders) -> Iterator[Decoded]:
-    yield from _degraded([w for w in windows if w.condition], rates, degraders)
+    if degraded := [w for w in windows if w.condition]:
+        yield from _degraded(degraded, rates, degraders)
     for rate in sorted(set(rates.values())):
         wanted = [w for w in windows if not w.condition and rate in map(rates.get, w.models)]
         for w, audio in zip(wanted, _read(wanted, rate), strict=True):
@@ -179,20 +215,6 @@ class _File:
             return False
         self._hashed_as = state
         return True
-
-
-def _decode_task(
-    file: _File, items: Iterator[Decoded], before: Future[list[Decoded] | str] | None
-) -> list[Decoded] | str:
-    """The next windows of one file, or what is wrong with the file."""
-    if before and isinstance(fault := before.result(), str):
-        return fault
-    try:
-        decoded = list(items)
-        # After decoding, so that a file swapped meanwhile is caught too.
-        return decoded if file.is_unchanged() else "has changed since it was ingested"
-    except (AudioError, OSError):
-        return _UNREADABLE
 
 
 def _degraded(
@@ -240,10 +262,12 @@ def _can_seek(path: Path) -> bool:
 
 
 def _fault(samples: Floats) -> str | None:
-    if not np.isfinite(samples).all():
+    # Both are NaN if any sample is.
+    low, high = (float(samples.min()), float(samples.max())) if samples.size else (0.0, 0.0)
+    if not (math.isfinite(low) and math.isfinite(high)):
         return "non-finite samples"
     # Not only zeros: a lossy codec leaves residue, and A-law cannot code zero. Half a step of
     # 24-bit audio is the floor of any recording.
-    if not samples.size or np.ptp(samples) < 2.0**-24:
+    if high - low < 2.0**-24:
         return "digital silence"
     return None

@@ -23,10 +23,12 @@ class Portable:
 
     ``features`` is the toolkit's front end, for a batch of windows. ``export`` takes a batch of one
     window, and gives the ONNX graph from one window's features, of any length, to its vector.
+    ``in_fp32`` gives the toolkit's own vectors in fp32, whatever the model's precision.
     """
 
     features: Callable[[Floats], Floats]
     export: Callable[[Floats], bytes]
+    in_fp32: Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,7 +22,7 @@ from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
 
 SAVE_EVERY_S = 3.0
-# A save takes longer in a larger store, and the models wait. Beyond this, saves become rarer.
+# A save takes longer in a larger store, and holds it. Beyond this, saves become rarer.
 _QUICK_SAVE_S = 0.3
 # Vectors this alike differ by little more than rounding, so their ranking is noise.
 _COLLAPSED_COSINE = 0.99999
@@ -63,6 +64,9 @@ class Job:
         self._stamp = {"job_id": uuid.uuid4().hex, "started_at": ledger.utc_now()}
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._collapsed: set[str] = set()
+        # By model, what has left its batcher. It stays here if a save fails.
+        self._unsaved: defaultdict[str, Output] = defaultdict(Output)
+        self._due = 0.0
         self.take(models)
 
     @property
@@ -95,20 +99,34 @@ class Job:
     ) -> None:
         """Decode each window once for all models. The store is open only while saving."""
         total = sum(len(window.models) for window in self._windows)
-        due = time.monotonic() + SAVE_EVERY_S
-        before = self._finished()
-        with bar(
-            total, f"Embedding {self.names[-1]}" if tape else "Embedding", "window"
-        ) as progress:
+        before, self._due = self._finished(), time.monotonic() + SAVE_EVERY_S
+        # A GPU must not wait for a save. On a CPU, the save needs a core of the models' anyway.
+        aside = any(each.model.encoder.device != "cpu" for each in self._batchers.values())
+        saving: Future[None] | None = None
+        with (
+            bar(
+                total, f"Embedding {self.names[-1]}" if tape else "Embedding", "window"
+            ) as progress,
+            ThreadPoolExecutor(1, thread_name_prefix="evalstore-save") as saver,
+        ):
             try:
                 for _ in self._work(degraders or {}, cluster, tape):
-                    progress.update(self._finished() - before - progress.n)
-                    if (began := time.monotonic()) > due:
-                        self._save(wait_s=0)
-                        now = time.monotonic()
-                        due = now + SAVE_EVERY_S * max(1, (now - began) / _QUICK_SAVE_S)
+                    if news := self._finished() - before - progress.n:
+                        progress.update(news)
+                    if time.monotonic() > self._due and (not saving or saving.done()):
+                        if saving:
+                            saving.result()
+                        self._take_output()
+                        if aside and self._unsaved:
+                            saving = saver.submit(self._save, wait_s=0)
+                        else:
+                            self._save(wait_s=0)
             finally:
+                saver.shutdown()
+                self._take_output()
                 self._save(PATIENCE_S)
+        if saving:
+            saving.result()
         self._spool.finish()
         for name, tally in self.tallies.items():
             if tally.collapsed and name not in self._collapsed:
@@ -131,15 +149,22 @@ class Job:
             batcher.expect(audio_s_for(name, self._windows))
         return feed(self._batchers, self._windows, degraders, tape)
 
+    def _take_output(self) -> None:
+        for name, each in self._batchers.items():
+            if each.output:
+                self._unsaved[name].add(each.output)
+                each.output = Output()
+
     def _save(self, wait_s: float) -> None:
-        ready = {name: each for name, each in self._batchers.items() if each.output}
-        if not ready:
-            return
-        batches = [
-            (ledger.origin(each.model, self._stamp, each.output), each.output)
-            for each in ready.values()
-        ]
-        counts = self._spool.save(batches, wait_s)
-        for (name, each), stored in zip(ready.items(), counts, strict=True):
-            self.tallies[name].add(each.output, *stored)
-            each.output = Output()
+        began = time.monotonic()
+        if ready := dict(self._unsaved):
+            batches = [
+                (ledger.origin(self._batchers[name].model, self._stamp, output), output)
+                for name, output in ready.items()
+            ]
+            counts = self._spool.save(batches, wait_s)
+            self._unsaved.clear()
+            for (name, output), stored in zip(ready.items(), counts, strict=True):
+                self.tallies[name].add(output, *stored)
+        now = time.monotonic()
+        self._due = now + SAVE_EVERY_S * max(1, (now - began) / _QUICK_SAVE_S)

@@ -77,7 +77,7 @@ class Model:
     @property
     def versions(self) -> str:
         names = ["evalstore", "numpy", "soundfile", "soxr", "av", "onnxruntime-gpu"]
-        names += ["openvino"] if self.encoder.portable else []
+        names += ["openvino"] if self.encoder.portable or self.encoder.runtime == "openvino" else []
         return ", ".join(versions([*names, *TOOLKITS[self.spec.toolkit].needs.packages.values()]))
 
     @cached_property

@@ -1,31 +1,23 @@
 """Running a torch network on OpenVINO, for lengths of window at which it has proved parity."""
 
 import hashlib
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
-from typing import Any
-
-import numpy as np
 
 from evalstore.embed import graph_cache
 from evalstore.embed.encoder import Floats
 from evalstore.embed.hardware import cores
-from evalstore.embed.model import CHECK_S, PARITY, ROUNDING, Model, check_signals, close
+from evalstore.embed.model import CHECK_S, Model, check_signals, usable
+from evalstore.embed.openvino_runtime import HINTS, NEEDS, Network, core, has_bf16
 from evalstore.embed.workers import LONGEST_S, side_by_side
 from evalstore.errors import EvalstoreError, summary
-from evalstore.packages import Needs
 from evalstore.progress import log
 
-RUNTIME = "openvino"
-_NEEDS = Needs({"openvino": "openvino"})
 # The saving grows with the network, and so does one part of the set-up; the other part is fixed.
 # Measured on TitaNet and x-vector, which gain the least.
 _REPAID_S, _REPAID_PARAMETER_S = 100.0, 3e9
 # Whether a shorter window is too short is for the toolkit to say.
 _SHORTEST_S = 1.0
-_HINTS = {"fp32": "f32", "bf16": "bf16"}
 
 
 def suitable_s(lengths: Iterable[float]) -> float:
@@ -42,7 +34,7 @@ def repays(model: Model, audio_s: float) -> bool:
     """Neither the cache nor a clock has a say, so one job always takes one runtime."""
     return (
         model.encoder.portable is not None
-        and model.spec.precision in _HINTS
+        and model.spec.precision in HINTS
         and audio_s >= repaid_s(model.encoder.n_parameters or 1) * cores()
     )
 
@@ -53,7 +45,7 @@ class Optimised:
     def __init__(self, model: Model) -> None:
         assert model.encoder.portable
         self._model, self._portable = model, model.encoder.portable
-        self._requests: _Requests | None = None
+        self._network: Network | None = None
         self._proven: set[int] = set()
         self._refused = False
 
@@ -63,14 +55,14 @@ class Optimised:
     def awaits_check(self, seconds: float) -> bool:
         return self._suits(seconds) and int(seconds) not in self._proven
 
-    def check(self, windows: Floats, vectors: Floats) -> None:
-        """``vectors`` are the toolkit's for the job's own ``windows``. One miss ends its use."""
+    def check(self, windows: Floats) -> None:
+        """Compare with the toolkit on some of the job's own windows. One miss ends its use."""
         model = self._model
         try:
-            with _NEEDS.importing("OpenVINO"):
-                if self._requests is None:
-                    self._open()
-                self._compare(windows, vectors)
+            with NEEDS.importing("OpenVINO"):
+                self._network = self._network or self._open()
+                if not self._compare(self._network, windows):
+                    return
         except EvalstoreError as error:
             self._refused = True
             log.info("%s stays on %s. %s", model.name, model.encoder.runtime, error)
@@ -84,83 +76,40 @@ class Optimised:
 
     def embed(self, windows: Floats) -> Floats:
         """For the workers, like ``Model.embed_on_one_core``."""
-        assert self._requests
-        rows = self._portable.features(windows)
-        return np.concatenate([self._requests.infer(row[None]) for row in rows])
+        assert self._network
+        return self._network.infer(self._portable.features(windows))
 
     def _suits(self, seconds: float) -> bool:
         return not self._refused and bool(suitable_s([seconds]))
 
-    def _open(self) -> None:
-        _NEEDS.require("OpenVINO")
-        _core()  # If it does not import, no time goes into an export.
+    def _open(self) -> Network:
+        NEEDS.require("OpenVINO")
+        core()  # If it does not import, no time goes into an export.
         model = self._model
-        key = hashlib.sha256(f"{model.fingerprint} {model.versions}".encode()).hexdigest()[:32]
+        if model.spec.precision == "bf16" and not has_bf16():
+            raise EvalstoreError("OpenVINO has no bf16 on this processor.")
+        # The graph is in fp32, so the precision is no part of its name.
+        identity = f"{model.weights_sha256} {model.frontend} {model.versions}"
+        key = hashlib.sha256(identity.encode()).hexdigest()[:32]
         if cached := graph_cache.read(key):
             with suppress(Exception):
                 return self._load(cached)
         # Traced at another length than the test signal's, so a graph that is fixed to it fails.
         graph = self._portable.export(check_signals(1, _SHORTEST_S, model.encoder.rate))
-        self._load(graph)
+        network = self._load(graph)
         graph_cache.write(key, graph)
+        return network
 
-    def _load(self, graph: bytes) -> None:
-        model = self._model
-        self._requests = _compile(graph, model.spec.precision)
-        # One window alone. A C++ binding sets up its statics on the first call, under a lock of
-        # its own, and two threads can deadlock between that lock and the GIL.
-        self._compare(check_signals(1, CHECK_S, model.encoder.rate), model.check_vector[None])
+    def _load(self, graph: bytes) -> Network:
+        network = Network(graph, self._model.spec.precision)
+        self._compare(network, check_signals(1, CHECK_S, self._model.encoder.rate))
+        return network
 
-    def _compare(self, windows: Floats, vectors: Floats) -> None:
-        tolerance = ROUNDING if self._model.spec.precision == "fp32" else PARITY
-        found = side_by_side(self.embed, windows[:, None])
-        if not all(close(a, b, tolerance) for a, [b] in zip(vectors, found, strict=True)):
-            raise ValueError("it gives other vectors")
-
-
-class _Requests:
-    """A compiled network that any number of threads can call."""
-
-    def __init__(self, compiled: Any) -> None:
-        self._compiled = compiled
-        self._idle: list[Any] = []
-
-    def infer(self, features: Floats) -> Floats:
-        try:
-            request = self._idle.pop()
-        except IndexError:
-            request = self._compiled.create_infer_request()
-        vectors = np.array(request.infer([features])[0], np.float32)
-        self._idle.append(request)
-        return vectors
-
-
-def _compile(graph: bytes, precision: str) -> _Requests:
-    core = _core()
-    settings = {
-        # Left alone, it computes in bf16 or fp16 wherever the processor can.
-        "INFERENCE_PRECISION_HINT": _HINTS[precision],
-        # A stream of one thread for each worker. Pinned, two jobs would share the first cores.
-        "NUM_STREAMS": str(cores()),
-        "INFERENCE_NUM_THREADS": cores(),
-        "ENABLE_HYPER_THREADING": True,
-        "ENABLE_CPU_PINNING": False,
-        # Kernels are made for each length. By default it keeps 5,000, which takes gigabytes.
-        "CPU_RUNTIME_CACHE_CAPACITY": "100",
-    }
-    return _Requests(core.compile_model(core.read_model(graph), "CPU", settings))
-
-
-@cache
-def _core() -> Any:
-    """One for the life of the process.
-
-    Each core swaps in a signal stack of its own. Freed out of order, they leave a dangling one,
-    and then Ctrl-C is a segmentation fault.
-    """
-    # OpenVINO reports its own import to Google Analytics, unless it lacks the means.
-    if "openvino" not in sys.modules:
-        sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-    import openvino
-
-    return openvino.Core()
+    def _compare(self, network: Network, windows: Floats) -> bool:
+        """False where the toolkit has no vector for any of them, which proves nothing."""
+        vectors = self._portable.in_fp32(windows)
+        good = usable(vectors)
+        # The front end keeps its thread to one core, so it runs on a worker.
+        [features] = side_by_side(self._portable.features, windows[None])
+        network.check(features[good], vectors[good])
+        return bool(good.any())

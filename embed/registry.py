@@ -23,8 +23,10 @@ class Toolkit:
     folder_holds: tuple[str, ...] = ()
 
     @property
-    def has_precisions(self) -> bool:
-        return "torch" in self.needs.packages
+    def half_precisions(self) -> tuple[str, ...]:
+        if "torch" in self.needs.packages:
+            return "bf16", "fp16"
+        return ("bf16",) if self.adapter == "onnx" else ()
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ TOOLKITS = {
     "builtin": Toolkit("baselines", Needs(_KALDI)),
     "onnx": Toolkit(
         "onnx",
-        Needs(_KALDI | {"onnxruntime": "onnxruntime", "onnx": "onnx"}),
+        Needs({"onnxruntime": "onnxruntime", "onnx": "onnx"}),
         (*_HUB_FILE, "window", "scale", "mels", "cmn", "rate", "output"),
         ("*.onnx",),
     ),

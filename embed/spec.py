@@ -207,7 +207,7 @@ def check_options(spec: Spec) -> None:
             raise spec.error(f"{key} is {value!r}. Use a whole number, {span[0]} to {span[-1]}.")
         if not value:
             raise spec.error(f"{key} has no value. Give it one, or leave it out.")
-    if spec.precision != "fp32" and not toolkit.has_precisions:
+    if spec.precision not in ("fp32", *toolkit.half_precisions):
         raise spec.error(
             f"it cannot be switched to {spec.precision}. Leave out --precision, and add "
             f",precision={spec.precision} to the torch models that should use it."

@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeGuard
 
 import torch
@@ -12,8 +13,8 @@ import torch
 from evalstore.embed.encoder import Floats
 
 Step = Callable[[torch.Tensor], torch.Tensor]
-# With more channels, OpenVINO's pointwise convolution runs at half speed on half of all lengths.
-# Its matrix product has no such lengths, but costs a transposition that narrow layers do not repay.
+# With more channels and no AVX-512, OpenVINO's pointwise convolution runs at half speed on half of
+# all lengths. Its matrix product has no such lengths, but costs a transposition of about a tenth.
 _WIDE = 1024
 
 
@@ -87,8 +88,14 @@ def _is_wide_and_pointwise(layer: torch.nn.Module) -> TypeGuard[torch.nn.Conv1d]
     )
 
 
+def _has_avx512() -> bool:
+    return torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def _pointwise(weight: torch.Tensor, bias: torch.Tensor | None) -> Callable[..., torch.Tensor]:
-    """A convolution over single frames, as a matrix product."""
+    """A convolution over single frames, in the form that is quicker on this processor."""
+    if _has_avx512():
+        return partial(torch.nn.functional.conv1d, weight=weight.detach().contiguous(), bias=bias)
     matrix = weight.detach().flatten(1).T.contiguous()
 
     def convolve(frames: torch.Tensor) -> torch.Tensor:

@@ -12,7 +12,7 @@ import onnxruntime as ort
 from platformdirs import user_cache_path
 
 from evalstore.embed import addresses
-from evalstore.embed.adapters import kaldi
+from evalstore.embed.adapters import kaldi, onnx_bf16
 from evalstore.embed.encoder import RATE, Encoder, Floats
 from evalstore.embed.hardware import cores, gpus, hardware_name
 from evalstore.embed.sources import find_file
@@ -33,9 +33,13 @@ def load(spec: Spec, device: str | None) -> Encoder:
     else:
         found = find_file(spec, "*.onnx")
     files, n_parameters = _inspect(found.path)
-    wanted = device
+    in_bf16 = spec.precision == "bf16"
+    if in_bf16:
+        onnx_bf16.require(spec, device)
+    wanted = "cpu" if in_bf16 else device
+    only_cpu = onnx_bf16.ONLY_ON_A_CPU if in_bf16 and not device and gpus() else None
     session, device = _session(found.path, wanted, cores())
-    why_no_gpu = _why_no_gpu(spec, wanted) if device == "cpu" and wanted != "cpu" else None
+    why_no_gpu = _why_no_gpu(spec, wanted) if device == "cpu" and wanted != "cpu" else only_cpu
     # The defaults are WeSpeaker's front end.
     window, scale = spec.option("window", "hamming"), spec.option("scale", "int16")
     mels, rate = int(spec.option("mels", "80")), int(spec.option("rate", str(RATE)))
@@ -47,10 +51,16 @@ def load(spec: Spec, device: str | None) -> Encoder:
         frames = kaldi.fbank(samples * gain, mels, window, rate)
         return frames - frames.mean(axis=0) if cmn else frames
 
-    def embed(windows: Floats) -> Any:
+    def on_all_cores(windows: Floats) -> Floats:
         # One core computes features far more slowly than a GPU takes them.
         rows = side_by_side(features, windows) if len(windows) > 1 else [features(windows[0])]
-        return session.run([output], {feed: np.stack(rows)})[0]
+        return np.stack(rows)
+
+    def in_turn(windows: Floats) -> Floats:
+        return np.stack([features(row) for row in windows])
+
+    def embed(windows: Floats) -> Any:
+        return session.run([output], {feed: on_all_cores(windows)})[0]
 
     # A second copy of the weights, so only once a job is long enough to have workers.
     narrow, opening = cache(lambda: _session(found.path, "cpu", 1)[0]), Lock()
@@ -58,10 +68,10 @@ def load(spec: Spec, device: str | None) -> Encoder:
     def on_one_core(windows: Floats) -> Any:
         with opening:
             shared = narrow() if cores() > 1 else session
-        return shared.run([output], {feed: np.stack([features(row) for row in windows])})[0]
+        return shared.run([output], {feed: in_turn(windows)})[0]
 
     frontend = {"features": "kaldi fbank", "window": window, "scale": scale, "mels": mels}
-    return Encoder(
+    encoder = Encoder(
         embed=embed,
         on_one_core=on_one_core if device == "cpu" else embed,
         frontend=frontend | {"cmn": cmn, "output": output},
@@ -74,6 +84,7 @@ def load(spec: Spec, device: str | None) -> Encoder:
         n_parameters=n_parameters,
         why_no_gpu=why_no_gpu,
     )
+    return onnx_bf16.encoder(spec, encoder, output, in_turn) if in_bf16 else encoder
 
 
 def _inspect(file: Path) -> tuple[list[Path], int]:

@@ -103,13 +103,17 @@ class Placement:
         network.to(self.device).eval()
         on_cpu, n_cores = self.device.type == "cpu", cores()
 
-        def run(windows: Floats) -> Any:
-            with torch.inference_mode(), self.computing():
+        def run(windows: Floats, placement: Placement = self) -> Any:
+            with torch.inference_mode(), placement.computing():
                 return forward(windows).float().cpu().numpy()
 
         def embed(windows: Floats) -> Any:
             with _at_most_threads(n_cores):
                 return run(windows)
+
+        def in_fp32(windows: Floats) -> Any:
+            with _at_most_threads(n_cores):
+                return run(windows, Placement(self.device, "fp32"))
 
         def on_one_core(windows: Floats) -> Any:
             _keep_to_one_thread()
@@ -137,7 +141,7 @@ class Placement:
             # MPS is not safe in threads.
             on_one_core={"cpu": on_one_core, "cuda": on_own_stream}.get(self.device.type),
             why_no_gpu=self.why_no_gpu,
-            portable=_portable(stages) if stages and on_cpu else None,
+            portable=_portable(stages, in_fp32) if stages and on_cpu else None,
         )
 
 
@@ -227,13 +231,13 @@ def _keep_to_one_thread() -> None:
             restorer.join()
 
 
-def _portable(stages: Stages) -> Portable:
+def _portable(stages: Stages, in_fp32: Callable[[Floats], Floats]) -> Portable:
     def features(windows: Floats) -> Floats:
         _keep_to_one_thread()
         with torch.inference_mode():
             return stages.features(torch.from_numpy(windows)).contiguous().numpy()
 
-    return Portable(features, partial(export, stages))
+    return Portable(features, partial(export, stages), in_fp32)
 
 
 def has_precision(device: torch.device, precision: str) -> bool:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -49,12 +50,36 @@ def test_a_long_file_is_hashed_once_unless_it_is_touched(tmp_path, monkeypatch):
 
 def test_short_files_are_decoded_more_than_a_gpu_s_batch_ahead(tmp_path, monkeypatch):
     [first] = windows_of(tmp_path / "short.wav", 1)
-    windows = [replace(first, window_id=at, path=f"{at}.wav") for at in range(2000)]
-    begun = []
-    monkeypatch.setattr(decoding, "_items", lambda of_file, *_: begun.append(1) or iter(of_file))
-    monkeypatch.setattr(decoding._File, "is_unchanged", lambda file: True)
+    windows = [replace(first, window_id=at, channel=[None, 0][at % 2]) for at in range(2000)]
+    begun, reader = [], decoding._Reader
+    monkeypatch.setenv("EVALSTORE_CORES", "1")
+    monkeypatch.setattr(decoding, "_Reader", lambda *a: begun.extend(a[0]) or reader(*a))
     next(decode(windows))
     assert 64 * 8 < len(begun) < 1000
+
+
+def test_long_files_are_decoded_side_by_side_on_any_number_of_cores(tmp_path, monkeypatch):
+    files = [windows_of(tmp_path / f"{number}.wav", 6) for number in range(12)]
+    all_there = threading.Barrier(12, timeout=20)
+
+    def together(*arguments):
+        for samples in read_spans(*arguments):
+            all_there.wait()
+            yield samples
+
+    monkeypatch.setattr(decoding, "cores", lambda: 13)
+    monkeypatch.setattr(decoding, "_TASK_S", 2)
+    monkeypatch.setattr(decoding, "read_spans", together)
+    found = list(decode([window for of_file in files for window in of_file]))
+    assert len({(item.window.path, item.window.start_s) for item in found}) == len(found) == 72
+    for item in found:
+        wanted = NOISE[16000 * item.window.start_s :][:16000]
+        np.testing.assert_allclose(item.audio, wanted, atol=1e-4)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_one_sample_that_is_not_finite_is_found(value):
+    assert decoding._fault(np.insert(NOISE, 777, value).astype("f4")) == "non-finite samples"
 
 
 def test_a_passing_fault_of_the_system_is_not_blamed_on_the_audio(tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ from embed_support import (
     with_shared_corpus,
 )
 
-from evalstore.embed import graph_cache, optimised
+from evalstore.embed import graph_cache, openvino_runtime, optimised
 from evalstore.embed.batching import Batcher
 from evalstore.embed.model import check_signals
 
@@ -65,14 +65,19 @@ def no_export(window):
     raise RuntimeError("unsupported operator")
 
 
-@pytest.mark.parametrize("build", ["ecapa", "xvector", "titanet"])
-def test_one_graph_gives_the_toolkit_s_vectors_at_every_length(build, tmp_path, shared_data, cache):
+@pytest.mark.parametrize(
+    ("build", "avx512"), [("ecapa", True), ("ecapa", False), ("xvector", False), ("titanet", True)]
+)
+def test_one_graph_gives_the_toolkit_s_vectors_at_every_length(
+    build, avx512, tmp_path, shared_data, cache, monkeypatch
+):
+    monkeypatch.setattr("evalstore.embed.adapters.exporting._has_avx512", lambda: avx512)
     # Wide enough for the layers that are exported as matrix products.
     model = load(getattr(checkpoints, build)(tmp_path, *[352] * (build != "xvector")))
     lengths = (2, 2, 2, 2, 1.37, 1.6, 1.0101, 2.5, 2.995, 5.3, 5.76, 5.123)
     windows = [speech(shared_data, index % 6, seconds) for index, seconds in enumerate(lengths)]
     with patch.object(optimised.Optimised, "embed", autospec=True, side_effect=EMBED) as fast:
-        assert run(model, windows) == {"torch", "openvino"}
+        assert run(model, windows) == {"openvino"}
     assert {call.args[1].shape[1] for call in fast.mock_calls} == set(map(len, windows))
     assert len(list(cache.iterdir())) == 1
 
@@ -154,7 +159,7 @@ def test_a_damaged_cache_is_harmless(damage, ecapa, cache, tmp_path):
 def test_ctrl_c_still_works_once_compiled_networks_are_freed(ecapa):
     held = [optimised.Optimised(ecapa) for _ in range(3)]
     for at in range(3):
-        held[at].check(SIGNALS[:2], ecapa.embed(SIGNALS[:2]))
+        held[at].check(SIGNALS[:2])
         assert held[at].takes(1)
     while held:
         del held[0]
@@ -178,7 +183,7 @@ def test_the_job_records_what_ran(store, ecapa, monkeypatch):
     embed(store, f"small={source}")
     query = "select model, runtime, n_vectors from embed_jobs order by model"
     assert rows(store, query) == [
-        ("large", "openvino + torch", WINDOWS),
+        ("large", "openvino", WINDOWS),
         ("small", "torch", WINDOWS),
     ]
     large, small = vectors(store, "large"), vectors(store, "small")
@@ -195,7 +200,7 @@ def test_the_job_records_what_ran(store, ecapa, monkeypatch):
 def test_without_a_working_openvino_torch_does_the_job(
     code, note, ecapa, tmp_path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(optimised, "_core", optimised._core.__wrapped__)
+    monkeypatch.setattr(optimised, "core", openvino_runtime.core.__wrapped__)
     monkeypatch.setitem(sys.modules, "openvino", None)
     if code:
         shadow(monkeypatch, tmp_path, "openvino", code)
@@ -207,5 +212,5 @@ def test_without_a_working_openvino_torch_does_the_job(
 def test_openvino_is_imported_without_its_telemetry(tmp_path):
     # Found before the real one, so that a failure of this test sends nothing either.
     (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('telemetry was imported')")
-    program = "from evalstore.embed.optimised import _core; _core()"
+    program = "from evalstore.embed.openvino_runtime import core; core()"
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
