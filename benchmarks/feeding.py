@@ -33,7 +33,7 @@ from evalstore.embed.resolving import resolve
 
 DEVICE_RATE, BUSY, MAIN_RATE, DIM = 20_000, 0.9, 100_000, 192
 # Each format's share of --audio. Opus is slow to encode.
-FORMATS = {"wav": 1, "flac": 0.5, "opus": 0.05}
+FORMATS = {"wav": 1, "flac": 0.5, "opus": 0.1}
 
 
 def filter_banks():
@@ -93,6 +93,7 @@ def decoder_cost(windows):
 
     class Library:
         sf_open = staticmethod(timed("opening", library.sf_open))
+        sf_close = staticmethod(timed("decoding", library.sf_close))
         sf_readf_float = staticmethod(timed("decoding", library.sf_readf_float))
 
         def __getattr__(self, name):
@@ -114,7 +115,7 @@ def decoder_cost(windows):
 
 
 def run_job(store, windows, name, rate=math.inf):
-    """How busy the stand-in is from its first batch to its last, and the processor seconds of
+    """How busy the stand-in is up to its last batch, and the processor seconds of
     the main thread and of all threads.
     """
     device, ends = threading.Lock(), []
@@ -133,10 +134,10 @@ def run_job(store, windows, name, rate=math.inf):
     with store.db.write() as con:
         work.prepare(con, [w.window_id for w in windows])
     ends.clear()
-    began = [clock() for clock in clocks]
+    started, began = time.monotonic(), [clock() for clock in clocks]
     work.run()
     assert work.tallies[name].vectors == len(windows)
-    busy = (sum(ends[1::2]) - sum(ends[::2])) / (ends[-1] - ends[0])
+    busy = (sum(ends[1::2]) - sum(ends[::2])) / (ends[-1] - started)
     return busy, *(clock() - then for clock, then in zip(clocks, began, strict=True))
 
 

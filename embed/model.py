@@ -177,16 +177,17 @@ def verified(spec: Spec, encoder: Encoder) -> Model:
             "its vector for a test signal is zero or not finite. "
             "Check the checkpoint, its options and the precision."
         )
+    known_by = _call(spec, encoder.steady, signals[:1].copy())[0] if encoder.steady else alone
     # A model that cannot take a batch at all is run singly too.
     with suppress(Exception):
         if _agree(alone, _call(spec, encoder.embed, signals[::-1].copy())[1], spec, ROUNDING):
-            return Model(spec, encoder, alone, batches=True)
+            return Model(spec, encoder, known_by, batches=True)
     if not _agree(alone, _call(spec, encoder.embed, signals[:1])[0], spec, ROUNDING):
         raise spec.error(
             "it gives two different vectors for the same audio. Turn off its dropout and dither."
         )
     log.info("%s gives other results in a batch, so it gets one window at a time.", spec.name)
-    return Model(spec, encoder, alone, batches=False)
+    return Model(spec, encoder, known_by, batches=False)
 
 
 def check_signals(count: int, seconds: float, rate: int) -> Floats:

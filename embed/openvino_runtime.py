@@ -14,8 +14,10 @@ from evalstore.packages import Needs
 RUNTIME = "openvino"
 NEEDS = Needs({"openvino": "openvino"})
 HINTS = {"fp32": "f32", "bf16": "bf16"}
-# The relative error of bf16 beside fp32, a cosine of 0.989. On speech, CAM++ reaches 0.07.
-BF16_ERROR = 0.15
+# Relative errors of bf16 beside fp32: cosines of 0.995 and 0.955. Real CAM++ has about 0.03 on
+# speech, but 0.15 on one test signal, so the tighter bound is for the median of several.
+BF16_USUAL, BF16_WORST = 0.1, 0.3
+SEVERAL = 3
 
 
 class Network:
@@ -34,7 +36,7 @@ class Network:
         """Row by row, so that no vector depends on its batch."""
         return np.concatenate([self._fast.infer(row[None]) for row in features])
 
-    def check(self, features: Floats, vectors: Floats, *, bf16_too: bool = True) -> None:
+    def check(self, features: Floats, vectors: Floats) -> None:
         """Raises unless it gives these vectors, which another runtime made in fp32.
 
         bf16's rounding would hide a graph that is slightly wrong, so that is judged in fp32.
@@ -42,9 +44,13 @@ class Network:
         for row, wanted in zip(features, vectors, strict=True):
             if not close(wanted[None], self._exact.infer(row[None]), ROUNDING):
                 raise ValueError("it gives other vectors")
-            rounds = bf16_too and self._fast is not self._exact
-            if rounds and not close(wanted[None], self._fast.infer(row[None]), BF16_ERROR):
-                raise ValueError(f"bf16 moves a vector by over {BF16_ERROR:.0%} of its length")
+        if self._fast is self._exact or not len(vectors):
+            return
+        errors = np.linalg.norm(self.infer(features) - vectors, axis=1)
+        errors /= np.linalg.norm(vectors, axis=1)
+        usual = np.median(errors) if len(errors) >= SEVERAL else 0
+        if not (usual <= BF16_USUAL and errors.max() <= BF16_WORST):
+            raise ValueError(f"bf16 moves a vector by {errors.max():.0%} of its length")
 
 
 class _Compiled:

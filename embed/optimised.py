@@ -8,7 +8,7 @@ from evalstore.embed import graph_cache
 from evalstore.embed.encoder import Floats
 from evalstore.embed.hardware import cores
 from evalstore.embed.model import CHECK_S, Model, check_signals, usable
-from evalstore.embed.openvino_runtime import HINTS, NEEDS, Network, core, has_bf16
+from evalstore.embed.openvino_runtime import HINTS, NEEDS, SEVERAL, Network, core, has_bf16
 from evalstore.embed.workers import LONGEST_S, side_by_side
 from evalstore.errors import EvalstoreError, summary
 from evalstore.progress import log
@@ -102,7 +102,7 @@ class Optimised:
 
     def _load(self, graph: bytes) -> Network:
         network = Network(graph, self._model.spec.precision)
-        self._compare(network, check_signals(1, CHECK_S, self._model.encoder.rate))
+        self._compare(network, check_signals(SEVERAL, CHECK_S, self._model.encoder.rate))
         return network
 
     def _compare(self, network: Network, windows: Floats) -> bool:

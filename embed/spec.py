@@ -210,5 +210,5 @@ def check_options(spec: Spec) -> None:
     if spec.precision not in ("fp32", *toolkit.half_precisions):
         raise spec.error(
             f"it cannot be switched to {spec.precision}. Leave out --precision, and add "
-            f",precision={spec.precision} to the torch models that should use it."
+            f",precision={spec.precision} to the models that can use it."
         )

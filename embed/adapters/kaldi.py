@@ -1,7 +1,7 @@
 """Kaldi's features, 25 ms frames every 10 ms, always without dither."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -50,29 +50,33 @@ class Bank:
             raise ValueError(f"{mels} mel bands are too many for {rate} Hz")
         return cls(hop, _WINDOWS[window](size), filters)
 
-    def log_energies(self, audio: Any, library: ModuleType, framed: Callable[[Any], Any]) -> Any:
+    def log_energies(
+        self, audio: Any, library: ModuleType, fft: ModuleType, framed: Callable[[Any], Any]
+    ) -> Any:
         """``framed`` cuts the last axis into frames, which the two libraries spell differently.
 
-        Give it float64: in float32, the rounding of a loud band shows in a quiet one's logarithm.
+        Give audio in float64, so that a constant stretch leaves nothing. The rest is computed in
+        the type of the window.
         """
         # Frames overlap, so emphasis comes first. It leaves that share of a frame's mean.
         left, plain, size = 1 - _PREEMPHASIS, framed(audio), len(self.window)
         offsets = left / size * library.einsum("...i->...", plain)
-        # Padded here, because NumPy's FFT takes several frames at once only if it need not pad.
         shape = (*offsets.shape, 2 * (self.filters.shape[0] - 1))
-        padded = library.zeros(shape, dtype=audio.dtype, device=audio.device)
+        padded = library.zeros(shape, dtype=self.window.dtype, device=audio.device)
         frames = padded[..., :size]
         emphasised = framed(audio - _PREEMPHASIS * library.roll(audio, 1, -1))
         library.subtract(emphasised, offsets[..., None], out=frames)
         frames[..., 0] = left * plain[..., 0] - offsets
         frames *= self.window
-        power = library.abs(library.fft.rfft(padded))
+        power = library.abs(fft.rfft(padded))
         power *= power
         return library.log((power @ self.filters).clip(_FLOOR))
 
 
 def fbank(samples: Floats, mels: int, window: str = "povey", rate: int = RATE) -> Floats:
     """Log mel energies, a row per frame."""
+    from scipy import fft
+
     bank = _sparse_bank(mels, window, rate)
     size, step = len(bank.window), _BLOCK_FRAMES * bank.hop
     if len(samples) < size:
@@ -80,10 +84,12 @@ def fbank(samples: Floats, mels: int, window: str = "povey", rate: int = RATE) -
 
     def block(start: int) -> Any:
         audio = samples[start : start + step - bank.hop + size].astype(np.float64)
-        return bank.log_energies(audio, np, lambda x: sliding_window_view(x, size)[:: bank.hop])
+        return bank.log_energies(
+            audio, np, fft, lambda x: sliding_window_view(x, size)[:: bank.hop]
+        )
 
     blocks = [block(start) for start in range(0, len(samples) - size + 1, step)]
-    return np.ascontiguousarray(np.concatenate(blocks, dtype=np.float32))
+    return np.ascontiguousarray(np.concatenate(blocks))
 
 
 @cache
@@ -92,7 +98,7 @@ def _sparse_bank(mels: int, window: str, rate: int) -> Bank:
     from scipy.sparse import csc_array
 
     bank = Bank.of(mels, window, rate)
-    return replace(bank, filters=csc_array(bank.filters))
+    return Bank(bank.hop, bank.window.astype(np.float32), csc_array(bank.filters, dtype=np.float32))
 
 
 def mfcc(samples: Floats) -> Floats:

@@ -10,7 +10,7 @@ import onnx
 from evalstore.embed.encoder import Encoder, Floats
 from evalstore.embed.hardware import cpu_name
 from evalstore.embed.model import CHECK_S, check_signals, usable
-from evalstore.embed.openvino_runtime import NEEDS, RUNTIME, Network, has_bf16
+from evalstore.embed.openvino_runtime import NEEDS, RUNTIME, SEVERAL, Network, has_bf16
 from evalstore.embed.spec import Spec
 from evalstore.embed.workers import side_by_side
 from evalstore.errors import summary
@@ -32,15 +32,15 @@ def encoder(
     spec: Spec, exact: Encoder, output: str, features: Callable[[Floats], Floats]
 ) -> Encoder:
     """``exact`` is the file on onnxruntime. It checks OpenVINO at each whole number of seconds."""
-    signal, proven = check_signals(1, CHECK_S, exact.rate), set()
+    signals, proven = check_signals(SEVERAL, CHECK_S, exact.rate), set()
 
     def refusal(error: Exception) -> Exception:
         return spec.error(f"OpenVINO cannot run it in bf16 ({summary(error)}). Use fp32.")
 
-    expected = exact.embed(signal)
+    expected = np.concatenate([exact.embed(signal) for signal in signals[:, None]])
     try:
         network = Network(_graph(exact.files[0], output), "bf16")
-        network.check(features(signal), expected)
+        network.check(features(signals), expected)
     except Exception as error:  # The compiler refuses in many ways.
         raise refusal(error) from error
 
@@ -51,7 +51,7 @@ def encoder(
             if not usable(vector).all():
                 return vector
             try:
-                network.check(frames, vector, bf16_too=False)
+                network.check(frames, vector)
             except Exception as error:
                 raise refusal(error) from error
             # Whether a window under a second is too short is for onnxruntime to say each time.
@@ -64,6 +64,7 @@ def encoder(
         embed=lambda windows: np.concatenate(side_by_side(one, windows[:, None])),
         on_one_core=lambda windows: np.concatenate([one(row) for row in windows[:, None]]),
         runtime=RUNTIME,
+        steady=exact.embed,
     )
 
 

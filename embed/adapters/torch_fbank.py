@@ -16,7 +16,10 @@ def fbank(audio: torch.Tensor, mels: int) -> torch.Tensor:
     bank = _bank(mels, audio.device)
     with torch.autocast(audio.device.type, enabled=False):
         bands: torch.Tensor = bank.log_energies(
-            audio.to(bank.window.dtype), torch, lambda x: x.unfold(1, len(bank.window), bank.hop)
+            audio.to(bank.window.dtype),
+            torch,
+            torch.fft,
+            lambda x: x.unfold(1, len(bank.window), bank.hop),
         )
     return bands.float()
 
@@ -32,6 +35,7 @@ def w2v_bert_features(audio: torch.Tensor, mels: int, stride: int) -> torch.Tens
 @cache
 def _bank(mels: int, device: torch.device) -> Bank:
     bank = Bank.of(mels, "povey", RATE)
+    # In float32, the rounding of a loud band shows in the logarithm of a quiet one.
     dtype = torch.float32 if device.type == "mps" else torch.float64
     tables = (
         torch.tensor(each, dtype=dtype, device=device) for each in (bank.window, bank.filters)

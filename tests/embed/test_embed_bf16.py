@@ -71,8 +71,9 @@ def test_an_onnx_file_is_checked_at_each_length(bf16, tmp_path, monkeypatch):
         run(model, SIGNALS)
 
 
-def test_a_network_that_bf16_moves_too_far_is_refused(bf16, tmp_path, monkeypatch):
-    monkeypatch.setattr(openvino_runtime, "BF16_ERROR", 1e-5)
+@pytest.mark.parametrize("bound", ["BF16_USUAL", "BF16_WORST"])
+def test_a_network_that_bf16_moves_too_far_is_refused(bound, bf16, tmp_path, monkeypatch):
+    monkeypatch.setattr(openvino_runtime, bound, 1e-5)
     with pytest.raises(EvalstoreError, match="bf16 moves a vector"):
         load(f"{checkpoints.small_onnx(tmp_path)},precision=bf16")
 
@@ -83,6 +84,9 @@ def test_an_onnx_file_keeps_its_precision(bf16, store, tmp_path):
     embed(store, "small")
     query = "select precision, runtime, sum(n_vectors) from models join embed_jobs using (model)"
     assert rows(store, f"{query} group by all") == [("bf16", "openvino", WINDOWS)]
+    # So another processor's rounding cannot make it another model.
+    in_fp32 = load(f"small=onnx:{tmp_path}/small.onnx").check_vector
+    assert rows(store, "select check_vector from models") == [(in_fp32.tolist(),)]
     with pytest.raises(EvalstoreError, match="differs in precision"):
         embed(store, "small", precision="fp32")
 
