@@ -35,7 +35,7 @@ from evalstore.store import Store
 @click.option(
     "--precision",
     type=click.Choice(["fp32", "bf16", "fp16"]),
-    help="For torch models. Default: fp32, or as before for a model in the store.",
+    help="For torch models, and bf16 for ONNX files. Default: fp32, or that of the stored model.",
 )
 @click.option(
     "--costs",
