@@ -10,6 +10,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     "embedding.py",
+    "feeding.py",
     "decoding.py",
     "ingest.py",
     "size.py",
