@@ -156,7 +156,7 @@ def test_speech_that_a_model_fails_on_goes_by_its_neighbours(store, caplog):
         ("--model mfcc --clustering spectral --threshold 0.5", "takes no --threshold"),
         ("--model mfcc --speakers 2 --threshold 0.5", "--threshold does not apply with --speakers"),
         ("--model mfcc --gallery staff", "Nobody is enrolled"),
-        ("--run holdout", "Nobody is enrolled"),
+        ("--run holdout", "no run named 'holdout'"),
         ("--pipeline folder", "--speech does not apply with --pipeline"),
         ("--model mfcc --tune ref --speakers 2", "--speakers does not apply with --tune"),
         ("--model mfcc --tune ref", "No recording has two speakers"),
