@@ -13,6 +13,7 @@ from evalstore.etl.vectors.stored import Stored
 from evalstore.progress import bar
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
+from evalstore.schema.rows import column
 
 
 def gather(con: Connection, asked: Protocol, lineage: Lineage) -> tuple[Inputs, Curves]:
@@ -33,7 +34,10 @@ def gather(con: Connection, asked: Protocol, lineage: Lineage) -> tuple[Inputs, 
 
 def _points(con: Connection, protocol: Protocol) -> dict[str, Point]:
     """Mean DIR by the cosine, at the headline's length and the most enrolments."""
-    first, seconds = protocol.checkpoints[0], coverage.headline(protocol.seconds or ())
+    # The windows are chosen under one name. One that diverged has no vectors, and would be refused.
+    sql = "select mode(model) from embeddings where model in $names"
+    first = column(con, sql, names=list(protocol.checkpoints))[0] or protocol.checkpoints[0]
+    seconds = coverage.headline(protocol.seconds or ())
     alone = replace(protocol, models=(first,), backend="cosine", other_backends=())
     whole = inputs.gather(con, alone, [], Lineage(con))
     shared = replace(

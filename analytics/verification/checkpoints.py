@@ -2,16 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from evalstore.analytics.series import Curves, Point
 from evalstore.analytics.verification import engine, inputs, paired
 from evalstore.analytics.verification.inputs import Inputs
 from evalstore.analytics.verification.settings import Verification
 from evalstore.analytics.verification.systems import score_all
+from evalstore.errors import EvalstoreError
 from evalstore.etl.trials.lists import choose_list
 from evalstore.progress import bar
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
 from evalstore.schema.names import known
+from evalstore.schema.rows import Row
 from evalstore.schema.series import expanded, grouped, series_of
 
 
@@ -56,8 +60,14 @@ def _point(own: Inputs) -> Point:
     listing, settings = own.tested.listing, own.settings
     system, trials = score_all(own)[0], listing.by_speaker()
     weights = engine.weights_for(trials, settings)
-    measured = engine.measure(system, listing, settings, trials, weights)
-    row = {"metric": "eer", "estimate": measured.row["eer"], "cases": int((~listing.spoof).sum())}
+    row: Row = {"metric": "eer", "cases": int((~listing.spoof).sum())}
+    try:
+        measured = engine.measure(system, listing, settings, trials, weights)
+    except EvalstoreError:
+        # One that diverged has no EER, and is behind any that has.
+        worst = np.ones(settings.resamples)
+        return Point(row, None if weights is None else trials and paired.estimate(1, worst, trials))
+    row["estimate"] = measured.row["eer"]
     if trials is None or weights is None:
         return Point(row, None)
     estimate = paired.estimate(row["estimate"], measured.resampled["eer"], trials)

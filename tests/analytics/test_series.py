@@ -10,6 +10,7 @@ from calibration import gate as calibration
 from evalstore import EvalstoreError, Store
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
 from evalstore.analytics.series import findings
+from evalstore.etl.windows import plan_windows
 
 
 def curve(*values):
@@ -96,6 +97,23 @@ def test_a_new_checkpoint_is_taken_in_and_a_dropped_one_takes_the_run(store):
     generated.add_model(store, "exp@2000", windows, generated.voices(windows, 0.8, seed=9))
     assert "as it is the last and none is shown" in " ".join(store.report().split())
     assert store.drop("model", "exp@5", with_runs=True) == ["all", "leave-one-out"]
+
+
+def test_checkpoints_that_diverged_are_the_worst_and_stop_nothing(tmp_path):
+    store = Store(tmp_path / "diverged.duckdb")
+    generated.add_corpus(store, 20)
+    with store.db.write() as con:
+        con.execute("delete from planned_windows; delete from plans; delete from windows")
+        plan_windows(con, ["generated"], [0], 1, 1)
+    windows = generated.planned(store)
+    voices = generated.voices(windows | {"seconds": windows["seconds"] + 2}, 0.5)
+    for step in (1, 2, 3):
+        generated.add_model(store, f"exp@{step}", windows, voices * (step == 2))
+    store.trials("pairs")
+    for run in (store.evaluate_open_set(), store.evaluate_verification()):
+        sql = f"select step from internal.series_results where run = '{run}' and chosen"
+        assert column(store, sql) == [2]
+        assert "all the others are shown to be worse" in store.report(run, format="markdown")
 
 
 def test_a_series_by_name_and_a_baseline_from_within_it(store):

@@ -3,7 +3,7 @@ select
     any_value(model) filter (chosen) as model,
     any_value(estimate) filter (chosen) as estimate,
     arg_max(chosen, step) as last_is_chosen,
-    first(step order by case when metric = 'eer' then estimate else -estimate end, step desc) as best_step,
+    first(step order by case when metric = 'eer' then estimate else -estimate end nulls last, step desc) as best_step,
     first(estimate order by case when metric = 'eer' then estimate else -estimate end) as best,
     count(*) filter (shown_worse) as shown_worse,
     count(*) filter (close) as close,
