@@ -6,6 +6,7 @@ import generated
 import numpy as np
 import pytest
 from calibration import gate as calibration
+from explorer_support import Visitor
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -138,6 +139,7 @@ def test_a_group_that_fails_fails_a_gate_that_would_pass(store):
 def test_a_gate_is_a_run_that_a_bare_report_passes_over(store, tmp_path):
     result = store.gate("better", against="old", group="language=ko")
     assert store.report(result.run, format="markdown") == str(result)
+    assert "language = ko" in Visitor(store).get("run", run=result.run).text
     store.check()
     store.export(tmp_path / "anonymous.duckdb", anonymize=True)
     sent = Store(tmp_path / "anonymous.duckdb").report(result.run).tables["checks"]

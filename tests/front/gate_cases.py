@@ -38,5 +38,13 @@ CASES = [
         given=f"{TURNS} && ingest six.uem --as uem",
         make=six_recordings,
     ),
+    Case(
+        f"{WIDE} --metric dir --far 20% --condition telephone",
+        rows("true,true"),
+        "select estimate = a.dir, other_estimate = b.dir from internal.gate_checks "
+        "join robustness_results as a using (condition) join robustness_results as b "
+        "using (condition, choice, rule) where choice = 'again' and rule = 'combined' "
+        "and a.model = system and b.model = other",
+    ),
     Case("metrics checked --model theirs", r'\n "eer": 0.0,\n'),
 ]
