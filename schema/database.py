@@ -87,6 +87,8 @@ class Database:
         """
         if create and not self.exists():
             files.create_store(self.path)
+        # A command may have been killed after its new file took this one's place.
+        files.clear_scratch(self.path.resolve())
         while True:
             with self._open("read_write", allow) as con:
                 if (catalog := self.catalog).version == FORMAT:

@@ -63,20 +63,30 @@ def is_scratch(path: Path) -> bool:
     return path.parent.name.startswith(".") and ".part-" in path.parent.name
 
 
+def _prefix(beside: Path) -> str:
+    return f".{beside.name[:50]}.part-"
+
+
+def clear_scratch(beside: Path) -> None:
+    """Remove the scratch folders that killed commands left beside a file."""
+    for other in list(beside.parent.glob(f"{glob.escape(_prefix(beside))}*/lock")):
+        from filelock import FileLock
+
+        # A command holds the lock in its folder for as long as it lives.
+        with suppress(OSError), FileLock(other, blocking=False):
+            shutil.rmtree(other.parent, ignore_errors=True)
+
+
 @contextmanager
 def scratch_folder(beside: Path) -> Iterator[Path]:
     """A private folder beside a file that is being made. It clears those of killed commands."""
     from filelock import FileLock
 
-    prefix = f".{beside.name[:50]}.part-"
     try:
         beside.parent.mkdir(parents=True, exist_ok=True)
-        for other in beside.parent.glob(f"{glob.escape(prefix)}*/lock"):
-            # A command holds the lock in its folder for as long as it lives.
-            with suppress(OSError), FileLock(other, blocking=False):
-                shutil.rmtree(other.parent, ignore_errors=True)
+        clear_scratch(beside)
         with (
-            tempfile.TemporaryDirectory(dir=beside.parent, prefix=prefix) as folder,
+            tempfile.TemporaryDirectory(dir=beside.parent, prefix=_prefix(beside)) as folder,
             FileLock(Path(folder, "lock")),
         ):
             yield Path(folder)

@@ -125,6 +125,15 @@ def test_kill_9_during_the_upgrade(run, undisturbed, tmp_path_factory, part):
     assert_recovers(store, run, undisturbed)
 
 
+def test_the_next_write_clears_the_copy_of_an_upgrade_that_was_killed_at_its_end(tmp_path_factory):
+    store = opened("small", "upgraded", tmp_path_factory)
+    (left := store.path.with_name(f".{store.path.name}.part-killed")).mkdir()
+    for name in ("lock", "changed.duckdb"):
+        (left / name).touch()
+    with store.db.write():
+        assert not left.exists()
+
+
 @forks
 @pytest.mark.parametrize("share", [0.001, 0.5, 1.02])
 def test_a_full_disk_during_the_upgrade(run, undisturbed, tmp_path_factory, share):
