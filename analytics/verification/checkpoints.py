@@ -65,8 +65,9 @@ def _point(own: Inputs) -> Point:
         measured = engine.measure(system, listing, settings, trials, weights)
     except EvalstoreError:
         # One that diverged has no EER, and is behind any that has.
-        worst = np.ones(settings.resamples)
-        return Point(row, None if weights is None else trials and paired.estimate(1, worst, trials))
+        if trials is None or weights is None:
+            return Point(row, None)
+        return Point(row, paired.estimate(1, np.ones(settings.resamples), trials))
     row["estimate"] = measured.row["eer"]
     if trials is None or weights is None:
         return Point(row, None)
