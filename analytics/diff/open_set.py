@@ -14,6 +14,7 @@ from evalstore.analytics.diff.pairing import (
     pair_systems,
 )
 from evalstore.analytics.diff.shared_probes import Searched, dir_interval
+from evalstore.analytics.open_set.coverage import headline
 from evalstore.analytics.open_set.inputs import keys_of
 from evalstore.analytics.open_set.leave_one_out.cell import weights
 from evalstore.analytics.queries import query
@@ -84,8 +85,7 @@ def _length(con: Connection, runs: Both[str], wanted: float | None) -> float:
     if not shared:
         raise nothing_shared(runs, "length of probes", " ".join(has))
     if wanted is None:
-        # The length that a verdict opens with.
-        return float(min(shared, key=lambda seconds: (abs(seconds - 4), seconds)))
+        return headline(shared)
     if wanted not in shared:
         raise EvalstoreError(f"Give --seconds a length that both runs have. {' '.join(has)}")
     return wanted

@@ -175,11 +175,5 @@ def _part(breakdown: str, system: str, value: object, estimate: Estimate) -> Row
         "rank": {"dimension": "rank", "metric": "cmc"},
         "ranking": {"dimension": "speakers", "metric": "mean_dir", "rule": "strict"},
     }
-    row = {
-        "breakdown": breakdown,
-        "system": system,
-        "value": str(value),
-        "estimate": estimate.value,
-    }
-    sizes = {"speakers": estimate.speakers, "cases": round(estimate.probes)}
-    return _CELL | kinds[breakdown] | row | estimate.interval()._asdict() | sizes
+    key = {"breakdown": breakdown, "system": system, "value": str(value)}
+    return _CELL | kinds[breakdown] | key | estimate.as_row()
