@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import duckdb
@@ -57,7 +58,8 @@ def _table(result: duckdb.DuckDBPyRelation, out: TextIO) -> None:
 
 
 def _csv(result: duckdb.DuckDBPyRelation, out: TextIO) -> None:
-    writer = csv.writer(out, lineterminator="\n")
+    # Python 3.11 quotes a cell with a carriage return only where lines end in one.
+    writer = csv.writer(SimpleNamespace(write=lambda line: out.write(f"{line[:-2]}\n")))
     writer.writerow(map(escaping.spreadsheet, result.columns))
     numeric = _numeric(result)
     for row in _rows(result, ["coalesce({}::varchar, '')"] * len(numeric)):
