@@ -27,7 +27,7 @@ class Explorer:
 
     def __init__(self, path: Path, port: int | None = None) -> None:
         if port is not None and not 0 <= port <= _LAST_PORT:
-            raise EvalstoreError(f"port is {port}. Give a number from 0 to {_LAST_PORT}.")
+            raise EvalstoreError(f"--port {port} is no port. Give a number from 0 to {_LAST_PORT}.")
         # A file that is no store is refused now, and not on every page.
         with Database(path).read():
             pass
