@@ -54,7 +54,7 @@ def _length(value: float | str, option: str) -> float:
         return WHOLE
     try:
         seconds = float(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         seconds = -1.0
     # A typed 0 is a mistake, but the number is how Python callers pass WHOLE on.
     if seconds == WHOLE and not isinstance(value, str):
