@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh
+from scipy.linalg import eigh, svd
 
 from evalstore.analytics.arrays import Doubles, Numbers, blocks, normalised
 from evalstore.analytics.backends.base import Backend, Sides, Training, sums
@@ -82,7 +82,7 @@ class Plda(Backend):
         centred = training.vectors.astype(np.float64)
         centre = centred.mean(axis=0)
         centred -= centre
-        variances, axes = eigh(centred.T @ centred)
+        variances, axes = _principal_axes(centred)
         rank = int((variances > 1e-10 * variances[-1]).sum())
         if rank < 2:
             raise EvalstoreError("The training vectors hardly differ, so no PLDA fits. Check them.")
@@ -127,6 +127,15 @@ class Plda(Backend):
         constant = (np.log1p(psi) - np.log1p(2 * psi) / 2).sum()
         own = np.einsum("ij,ij,j->i", features, features, psi / (psi + 1))
         return Sides(features, np.full(len(unit), 0.5), (constant - own) / 2)
+
+
+def _principal_axes(centred: Doubles) -> tuple[Doubles, Doubles]:
+    """Rising variances and their axes. A few long vectors need no matrix of all pairs of axes."""
+    if 2 * len(centred) < centred.shape[1]:
+        _, lengths, axes = svd(centred, full_matrices=False)
+        return lengths[::-1] ** 2, axes[::-1].T
+    variances, axes = eigh(centred.T @ centred)
+    return variances, axes
 
 
 def _project(raw: NDArray[np.floating], centre: Doubles, projection: Doubles) -> Doubles:
