@@ -4,6 +4,7 @@ import duckdb
 import sqlglot
 from sqlglot import exp
 
+from evalstore.caps import is_out_of_memory, telling_of_caps
 from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import column
@@ -19,6 +20,7 @@ def attribute_names(con: Connection) -> list[str]:
     )
 
 
+@telling_of_caps("--where")
 def segment_filter(con: Connection, where: str | None) -> str:
     """The condition as SQL over ``segments``, with manifest columns looked up in ``attributes``."""
     if where is None:
@@ -49,6 +51,8 @@ def segment_filter(con: Connection, where: str | None) -> str:
     try:
         [matches] = column(con, f"select count(*) from segments where {sql}")
     except duckdb.Error as error:
+        if is_out_of_memory(error):
+            raise
         reason = f"{str(error).splitlines()[0]}. Manifest columns are text: write age::integer > 30"
         raise _refused(where, reason) from error
     if not matches:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from evalstore.options import parse_rate
+from evalstore.options import MOST, parse_rate
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def _is(kind: type, value: object) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
-def whole(low: int, high: int = 2**31 - 1) -> Parser:
+def whole(low: int, high: int = MOST) -> Parser:
     wanted = f"a whole number from {low} to {high:,}"
     return _checking(wanted, lambda value: _is(Integral, value) and low <= value <= high, int)
 
@@ -65,4 +65,4 @@ TEXT = _checking("text", lambda value: isinstance(value, str) and bool(value.str
 FLAG = _checking("true or false", lambda value: value in (True, False), bool)
 NAMES = several(TEXT, may_be_empty=True, in_order=True)
 SEEDS = whole(0)
-RESAMPLE_COUNTS = whole(100, 1_000_000)
+RESAMPLE_COUNTS = whole(100, 100_000)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from evalstore import terminal
 from evalstore.errors import EvalstoreError, counted
 
 _SHOWN_PER_KIND = 20
@@ -61,7 +62,7 @@ class BadRowsError(EvalstoreError):
             if len(rows) > _SHOWN_PER_KIND:
                 lines.append(f"  ... and {len(rows) - _SHOWN_PER_KIND:,} more of this kind.")
             lines.append(remedy)
-        return printable("\n".join([*lines, self._advice]).rstrip())
+        return terminal.message("\n".join([*lines, self._advice]).rstrip())
 
 
 def some(names: Sequence[str], noun: str) -> str:

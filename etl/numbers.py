@@ -13,7 +13,7 @@ _GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
 }
 _GROUPING_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_CLOCK = re.compile(r"(?:(\d{1,9}):)?(\d{1,9}):([0-5]\d(?:[.,]\d+)?)")
 _REMEDY = "Write numbers as 1234.5, with no unit and no thousands separator."
 
 

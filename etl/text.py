@@ -10,30 +10,33 @@ from typing import IO
 from evalstore.errors import EvalstoreError
 from evalstore.etl import formats
 from evalstore.etl.faults import BadRow, Place
-from evalstore.schema import limits
+from evalstore.schema import limits, memory
 
 Keyed = dict[str, tuple[Place, str]]
 
 _ENCODINGS = "utf-16, cp1252, cp949 or shift_jis"
+# The least that Python takes for a numbered line, besides its text.
+_LINE_BYTES = 120
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """The file's text with ``\\n`` line ends and no byte-order mark. UTF-8 unless told."""
-    with open_text(path, encoding, limits.TEXT_BYTES) as file:
+    with open_text(path, encoding, limits.TEXT_BYTES) as (file, size):
+        memory.require(path, 2 * size)
         text = file.read()
     # Files joined with `cat` carry a mark at each seam.
     return text.replace("\ufeff", "")
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None, most: int) -> Iterator[IO[str]]:
-    """For reading line by line. ``most`` is the limit on its size."""
+def open_text(path: Path, encoding: str | None, most: int) -> Iterator[tuple[IO[str], int]]:
+    """The file, and its size when unpacked. ``most`` is the limit on that."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        limits.admit(path, most)
+        size = limits.admit(path, most)
         formats.refuse_known(path)
         with opener(path, "rt", encoding=encoding or "utf-8") as file:
-            yield file
+            yield file, size
     except (UnicodeError, LookupError) as error:
         if isinstance(error, KeyError | IndexError):
             raise
@@ -41,6 +44,28 @@ def open_text(path: Path, encoding: str | None, most: int) -> Iterator[IO[str]]:
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise EvalstoreError(f"{path} cannot be read: {cause}. Check the file.") from error
+
+
+def line_blocks(path: Path, file: IO[str], characters: int) -> Iterator[tuple[int, str]]:
+    """Whole lines, about that many characters at a time, with the number of the first."""
+    first = 1
+    while text := file.read(characters) + file.readline(limits.LINE_CHARACTERS + 1):
+        check_lines(path, text, first)
+        yield first, text.replace("\ufeff", "")
+        first += text.count("\n")
+
+
+def check_lines(path: Path, text: str, first: int = 1) -> None:
+    """Refuse a line that is longer than the limit."""
+    at, most = 0, limits.LINE_CHARACTERS
+    while len(text) - at > most:
+        if (end := text.rfind("\n", at, at + most + 1)) < 0:
+            place = Place(path, first + text.count("\n", 0, at))
+            raise EvalstoreError(
+                f"{place} is longer than the limit of {most:,} characters. Check that it is the "
+                "right file, with a line for each row."
+            )
+        at = end + 1
 
 
 def not_text(path: Path, encoding: str | None, error: Exception) -> EvalstoreError:
@@ -60,7 +85,9 @@ def not_text(path: Path, encoding: str | None, error: Exception) -> EvalstoreErr
 
 def read_lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
     """Each line with its number, less blank ones and comments."""
-    lines = enumerate(read_text(path, encoding).split("\n"), 1)
+    check_lines(path, text := read_text(path, encoding))
+    memory.require(path, 2 * len(text) + _LINE_BYTES * text.count("\n"))
+    lines = enumerate(text.split("\n"), 1)
     return [(n, line) for n, line in lines if line.strip() and not line.startswith("# ")]
 
 

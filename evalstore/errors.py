@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from evalstore import terminal
+
 _SHOWN = 30
 _LONGEST = 240
 
 
 class EvalstoreError(Exception):
     """A fault in the input or the request. The message says where, what, and what to do."""
+
+    def __str__(self) -> str:
+        return terminal.message(super().__str__())
 
 
 def not_found(kind: str, name: str, known: Iterable[str]) -> EvalstoreError:

@@ -9,6 +9,9 @@ from evalstore.errors import EvalstoreError
 # Of every choice that is drawn: windows, splits, trials, noise and resamples.
 SEED = 1337
 RESAMPLES = 2000
+# The largest count that the store's columns hold, and the nearest that a rate comes to 0 or 1.
+MOST = 2**31 - 1
+LEAST_RATE = 1e-7
 
 File = str | os.PathLike[str]
 Names = str | Iterable[str] | None
@@ -27,11 +30,12 @@ def flag(option: str) -> str:
 
 
 def at_least(least: int, **options: object) -> None:
-    """Refuse each option that is given and is no whole number from ``least``."""
+    """Refuse each option that is given and is no whole number in its range."""
     for option, value in options.items():
-        if value is not None and (not isinstance(value, Integral) or int(value) < least):
+        most = 2**64 if option == "seed" else MOST
+        if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
             raise EvalstoreError(
-                f"{flag(option)} {value} will not do. Give a whole number from {least}."
+                f"{flag(option)} {value} will not do. Give a whole number from {least} to {most:,}."
             )
 
 
@@ -46,6 +50,11 @@ def parse_rate(value: object, option: str) -> float:
         raise EvalstoreError(
             f"{flag(option)} {text} is no rate between 0 and 1. Give a fraction such as 0.01, "
             "or write 1%."
+        )
+    if not LEAST_RATE <= rate <= 1 - LEAST_RATE:
+        raise EvalstoreError(
+            f"{flag(option)} {text} is too near {round(rate)} to be measured. Give a rate such "
+            "as 0.01."
         )
     # Whoever types --far 0.5 more likely means half a per cent than every second stranger.
     if option == "far" and isinstance(value, str) and not text.endswith("%") and rate > 0.2:

@@ -138,5 +138,6 @@ def confine(con: Connection, allow: Sequence[Path]) -> None:
         f"set allowed_directories = [{', '.join(folders)}];"
         f"set allowed_paths = [{', '.join(files)}];"
         "set enable_external_access = false;"
+        "set allowed_configs = ['memory_limit', 'threads'];"
         "set lock_configuration = true"
     )

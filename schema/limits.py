@@ -1,6 +1,7 @@
 """Limits on input, far above real use, so that a wrong file is refused before it fills memory."""
 
 import gzip
+import os
 import zipfile
 import zlib
 from contextlib import suppress
@@ -11,17 +12,23 @@ from evalstore.schema import sources
 
 TEXT_BYTES = 2 * 10**9
 WORKBOOK_BYTES = 10**9
+PROTOCOL_BYTES = 10**6
 VECTOR_BYTES = 32 * 10**9
-DIMENSIONS = 65_536
+# DuckDB handles 2,048 rows at a time, and 8,192 in a row group, whatever their width.
+DIMENSIONS = 4_096
+LINE_CHARACTERS = 1_000_000
+JSON_LEVELS = 100
+# Names have 255 bytes, and those of the log and the spool are longer than the store's.
+STORE_NAME_BYTES = 230
 SAMPLE_RATES = (1_000, 1_536_000)
 CHANNELS = 256
 RECORDING_S = 7 * 86_400
 
 
-def admit(path: Path, most: int) -> None:
-    """Call it before a user's file is read. A packed file counts with what it unpacks to."""
+def admit(path: Path, most: int) -> int:
+    """Call it before a user's file is read. Returns its size: unpacked, and 0 for a pipe."""
     if not path.is_file():
-        return
+        return 0
     sources.note(path)
     size, suffix = path.stat().st_size, path.suffix.lower()
     if suffix == ".gz":
@@ -33,9 +40,27 @@ def admit(path: Path, most: int) -> None:
         with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
     if size > most:
+        limit = f"{most / 1e9:g} GB" if most >= 1e9 else f"{most / 1e6:g} MB"
         raise EvalstoreError(
-            f"{path} holds more than the limit of {most / 1e9:g} GB for such a file. Check that it "
-            "is the right one, or split it."
+            f"{path} holds more than the limit of {limit} for such a file. Check that it is the "
+            "right one, or split it."
+        )
+    return size
+
+
+def check_dimensions(where: str, dim: int) -> None:
+    if dim > DIMENSIONS:
+        raise EvalstoreError(
+            f"{where} has vectors of {dim:,} numbers, above the limit of {DIMENSIONS:,}. Check "
+            "that rows and columns are not swapped, or shorten the vectors, as with PCA."
+        )
+
+
+def check_store_name(path: Path) -> None:
+    if len(os.fsencode(path.name)) > STORE_NAME_BYTES:
+        raise EvalstoreError(
+            f"{path.name} is too long for a store's name. Give --db one of at most "
+            f"{STORE_NAME_BYTES} bytes."
         )
 
 

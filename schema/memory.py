@@ -12,10 +12,13 @@ from pathlib import Path
 
 import duckdb
 
-from evalstore.caps import address_space, threads_within
+from evalstore.caps import address_space, claim_blas_buffers, more_memory, threads_within
+from evalstore.errors import EvalstoreError
 
 # An export has two connections open, and NumPy and Arrow need their part too.
 _SHARE = 1 / 4
+# A user's query runs alone, and gets what DuckDB itself would take.
+_QUERY_SHARE = 0.8
 _LIBRARY_BYTES = 400 * 10**6
 _LEAST_BYTES = 100 * 10**6
 _SPILL = "evalstore-spill-"
@@ -29,13 +32,47 @@ def first_threads() -> dict[str, int]:
 
 def fit(raw: duckdb.DuckDBPyConnection) -> None:
     """Give a new connection its share of memory, and no more threads than can work in that."""
+    # A plain query loads no NumPy, and should not wait for it.
+    if "numpy" in sys.modules:
+        claim_blas_buffers()
+    cap, cores = _found(raw)
+    raw.execute(f"{_limit(cap, _SHARE)}; set threads = {min(cores, threads_within(cap))}")
+
+
+def widen(raw: duckdb.DuckDBPyConnection) -> None:
+    """Give a connection the share of a user's query."""
+    raw.execute("reset memory_limit")
+    raw.execute(_limit(_found(raw)[0], _QUERY_SHARE))
+
+
+def require(what: object, held: float, mapped: float = 0) -> None:
+    """Refuse input that cannot fit, before it is read. ``held`` is the least that it takes.
+
+    A file that is ``mapped`` takes no memory, but ``ulimit -v`` counts it.
+    """
+    if held + mapped < _LEAST_BYTES:
+        return
+    with duckdb.connect(config={**first_threads()}) as raw:
+        cap, _ = _found(raw)
+    need = held + _LIBRARY_BYTES + mapped * (address_space() < math.inf)
+    if held + _LIBRARY_BYTES > cap or need > address_space():
+        raise EvalstoreError(
+            f"There is not enough memory for {what}: it needs at least {need / 1e9:,.1f} GB, and "
+            f"there are {cap / 1e9:,.1f} GB. {more_memory()}, or give less at a time."
+        )
+
+
+def _found(raw: duckdb.DuckDBPyConnection) -> tuple[float, int]:
+    """The memory and the cores that the process may use, from a connection's own defaults."""
     # DuckDB has found the limit of a container or a Slurm job, and taken 80%. It ignores ulimit.
     [(found, cores)] = raw.execute(
         "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
     ).fetchall()
-    cap = min(found / 0.8, address_space())
-    limit = max(_LEAST_BYTES, int((cap - _LIBRARY_BYTES) * _SHARE))
-    raw.execute(f"set memory_limit = '{limit}B'; set threads = {min(cores, threads_within(cap))}")
+    return min(found / 0.8, address_space()), cores
+
+
+def _limit(cap: float, share: float) -> str:
+    return f"set memory_limit = '{max(_LEAST_BYTES, int((cap - _LIBRARY_BYTES) * share))}B'"
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from evalstore.errors import EvalstoreError
 from evalstore.schema import install, limits
 from evalstore.schema.connections import Connection
 from evalstore.schema.relations import vector_table_name
@@ -31,12 +30,10 @@ def append(
     import pyarrow as pa
 
     count, dim = vectors.shape
-    if dim > limits.DIMENSIONS:
-        raise EvalstoreError(
-            f"Model {model!r} has vectors of {dim:,} numbers, above the limit of "
-            f"{limits.DIMENSIONS:,}. Check that rows and columns are not swapped."
-        )
     name = vector_table_name(dim)
+    # A store from evalstore 0.1 may hold longer vectors, which are still copied.
+    if dim > limits.DIMENSIONS and name not in con.vector_tables():
+        limits.check_dimensions(f"Model {model!r}", dim)
     require_table(con, name)
     values = pa.array(np.ascontiguousarray(vectors, dtype=np.float32).ravel())
     rows = {

@@ -7,7 +7,9 @@ from typing import Any
 
 from evalstore.analytics.parsers import Parser
 from evalstore.analytics.settings import unknown_setting
+from evalstore.caps import telling_of_caps
 from evalstore.errors import EvalstoreError
+from evalstore.schema import limits
 
 PRESETS = Path(__file__).with_name("presets")
 
@@ -23,7 +25,9 @@ def read(protocol: str, parsers: Mapping[str, Parser]) -> dict[str, Any]:
             f"{protocol} is neither a protocol file nor a preset ({', '.join(presets())})."
         )
     try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
+        limits.admit(path, limits.PROTOCOL_BYTES)
+        with telling_of_caps(path):
+            settings = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise EvalstoreError(f"{path} cannot be read as UTF-8 TOML: {error}") from error
     base = settings.pop("extends", None)

@@ -87,17 +87,17 @@ class Protocol(Settings):
         None, _LENGTH, "The length of enrolment windows, or whole. Default: that of the probes."
     )
     enroll: tuple[int, ...] | None = setting(
-        None, several(whole(1)), "Enrolment counts. Default: 1,2,4."
+        None, several(whole(1)), "Enrolment windows per speaker. Default: 1,2,4."
     )
     probes: int | None = setting(
         None, whole(1), "The most probes per speaker. Default: those embedded."
     )
     unknown_probes: int | None = setting(None, whole(1))
     known: int | None = setting(
-        None, whole(2), "Enrolled speakers, in place of the protocol's count."
+        None, whole(2), "Enrolled speakers in each split. Give --unknown too."
     )
     unknown: int | None = setting(
-        None, whole(1), "Unknown speakers, in place of the protocol's count."
+        None, whole(1), "Unknown speakers in each split. Give --known too."
     )
     per_language: bool = setting(False, FLAG)
     cross_session: bool = setting(False, FLAG)
@@ -114,11 +114,11 @@ class Protocol(Settings):
     )
     other_fars: tuple[float, ...] = setting((), several(rate("far"), may_be_empty=True))
     gallery_size: int | None = setting(
-        None, whole(1), "The headline's enrolled speakers. Default: all who can be enrolled."
+        None, whole(1), "The gallery size of the main result. Default: all who can be enrolled."
     )
     fixed_threshold: float = setting(0.5, number("a cosine", -1, 1))
     splits: int = setting(
-        50, whole(1, 1_000), "Under holdout, how often speakers are dealt into roles. Default: {}."
+        50, whole(1, 1_000), "For holdout: the number of random splits. Default: {}."
     )
     resamples: int = setting(RESAMPLES, RESAMPLE_COUNTS)
     seed: int = setting(SEED, SEEDS, "The seed of splits and resampling. Default: {}.")
@@ -157,7 +157,7 @@ class Protocol(Settings):
         name="results",
         metavar="FILE",
     )
-    encoding: str | None = setting(None, TEXT, "That of those files. Default: UTF-8.")
+    encoding: str | None = setting(None, TEXT, "The encoding of these files. Default: UTF-8.")
 
     @property
     def deployed_rule(self) -> str | None:

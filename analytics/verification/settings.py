@@ -80,7 +80,7 @@ class Verification(Settings):
     backends: tuple[str, ...] = setting(
         ("cosine",), several(NAME, in_order=True), "cosine, plda, s-norm, as-norm. Default: {[0]}."
     )
-    corpus: tuple[str, ...] = setting((), NAMES, "Where the list's ids are, if several could be.")
+    corpus: tuple[str, ...] = setting((), NAMES, "The corpora with the list's ids, if unclear.")
     train: tuple[str, ...] = setting((), NAMES, TRAIN_HELP)
     top_n: int | None = setting(None, whole(2), TOP_N_HELP)
     lda: int | None = setting(None, whole(2), LDA_HELP)

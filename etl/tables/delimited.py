@@ -10,13 +10,15 @@ from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import Place
 from evalstore.etl.tables.grids import (
     HEADER_WITHIN,
+    ROW_BYTES,
     IsHeader,
     Table,
     find_header,
     from_grid,
     from_headerless,
 )
-from evalstore.etl.text import plain_suffix
+from evalstore.etl.text import check_lines, plain_suffix
+from evalstore.schema import memory
 
 DELIMITERS = "\t,;|"
 
@@ -26,6 +28,8 @@ _QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 def from_delimited(
     path: Path, text: str, is_header: IsHeader, is_row: IsHeader | None = None
 ) -> Table:
+    check_lines(path, text)
+    memory.require(path, 3 * len(text) + ROW_BYTES * text.count("\n"))
     lines = io.StringIO(text).readlines()
     heads = {
         mark: [(n, split_line(line, mark)) for n, line in enumerate(lines[:HEADER_WITHIN], 1)]

@@ -14,6 +14,8 @@ IsHeader = Callable[[Sequence[str]], bool]
 Grid = Sequence[tuple[int, list[str]]]
 
 HEADER_WITHIN = 50
+# The least that a row of a table takes in Python, besides its text.
+ROW_BYTES = 500
 ABOVE_HEADER = ("stands above the header", "Move the header up, or remove this row.")
 
 

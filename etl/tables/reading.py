@@ -9,14 +9,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evalstore.caps import telling_of_caps
 from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import BadRow, Place
 from evalstore.etl.tables.columns import column_name
 from evalstore.etl.tables.delimited import from_delimited
-from evalstore.etl.tables.grids import IsHeader, Table, cell_text
+from evalstore.etl.tables.grids import ROW_BYTES, IsHeader, Table, cell_text
 from evalstore.etl.tables.records import Record, flatten, parse_records
 from evalstore.etl.text import plain_suffix, read_text
-from evalstore.schema import limits
+from evalstore.schema import limits, memory
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -87,7 +88,7 @@ def open_parquet(path: Path | str) -> pq.ParquetFile:
 def reading_parquet(path: Path) -> Iterator[pq.ParquetFile]:
     limits.admit(path, limits.VECTOR_BYTES)
     try:
-        with open_parquet(path) as file:
+        with telling_of_caps(path), open_parquet(path) as file:
             yield file
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise EvalstoreError(
@@ -97,6 +98,7 @@ def reading_parquet(path: Path) -> Iterator[pq.ParquetFile]:
 
 def parquet_records(path: Path, file: pq.ParquetFile) -> list[Record]:
     """The rows, less audio: its bytes, or the samples that Hugging Face decodes it to."""
+    memory.require(path, ROW_BYTES * file.metadata.num_rows)
     binary = binary_columns(file.metadata).values()
     wanted = [
         leaf.path

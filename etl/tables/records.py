@@ -3,19 +3,23 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import BadRow, Place
+from evalstore.schema import limits, memory
 
 Record = tuple[Place, dict[str, Any]]
 
 _REMEDY = "Write one complete JSON object for each row."
+_BYTES_PER_CHARACTER = 3
 
 
 def parse_records(path: Path, text: str) -> tuple[list[Record], list[BadRow]]:
     """The objects of JSON Lines, of an array, or of an object keyed by id as SpeechBrain writes."""
+    memory.require(path, _BYTES_PER_CHARACTER * len(text))
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     records: list[Record] = []
     bad: list[BadRow] = []
@@ -70,4 +74,22 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-DECODER = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
+class _Decoder(json.JSONDecoder):
+    def decode(self, s: str, *args: Any) -> Any:
+        """Python's own limit on depth would be met later, and by whatever walks the value."""
+        with suppress(RecursionError):
+            value = super().decode(s, *args)
+            if s.count("{") + s.count("[") <= limits.JSON_LEVELS or not _is_deep(value):
+                return value
+        raise ValueError(f"it is nested more than {limits.JSON_LEVELS} levels deep")
+
+
+def _is_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.JSON_LEVELS):
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list)]
+    return bool(level)
+
+
+DECODER = _Decoder(parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)

@@ -6,6 +6,7 @@ from typing import Any
 
 import openpyxl  # type: ignore[import-untyped]
 
+from evalstore.caps import telling_of_caps
 from evalstore.errors import EvalstoreError
 from evalstore.etl.tables.grids import (
     Grid,
@@ -16,14 +17,20 @@ from evalstore.etl.tables.grids import (
     from_grid,
     from_headerless,
 )
-from evalstore.schema import limits
+from evalstore.schema import limits, memory
+
+# The least that openpyxl takes for a cell, even an empty one, and for a byte of the file's XML.
+_CELL_BYTES, _XML_BYTES = 200, 4
 
 
 def from_workbook(
     path: Path, is_header: IsHeader, sheet: str | None, is_row: IsHeader | None = None
 ) -> Table:
-    limits.admit(path, limits.WORKBOOK_BYTES)
+    memory.require(path, _XML_BYTES * limits.admit(path, limits.WORKBOOK_BYTES))
     book = _load(path, data_only=False)
+    for page in book.worksheets:
+        what = f"the cells {page.dimensions} of {path}"
+        memory.require(what, _CELL_BYTES * page.max_row * page.max_column)
     formulas = {page.title: _formulas(page) for page in book.worksheets}
     if any(formulas.values()):
         book = _load(path, data_only=True)
@@ -56,8 +63,10 @@ def from_workbook(
 
 def _load(path: Path, *, data_only: bool) -> Any:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with telling_of_caps(path), warnings.catch_warnings(action="ignore"):
             return openpyxl.load_workbook(path, data_only=data_only)
+    except EvalstoreError:
+        raise
     except Exception as error:  # openpyxl lets zip, XML and key errors through alike.
         raise EvalstoreError(f"{path} cannot be read as xlsx ({error}). Save it again.") from error
 

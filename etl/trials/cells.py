@@ -12,19 +12,22 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from evalstore.caps import telling_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import BadRowsError
 from evalstore.etl.tables.delimited import split_line
 from evalstore.etl.tables.grids import cell_text
 from evalstore.etl.tables.reading import NOT_DELIMITED, PARQUET, read_table
-from evalstore.etl.text import open_text, plain_suffix
+from evalstore.etl.text import line_blocks, open_text, plain_suffix
 from evalstore.etl.trials.dialects import is_value
 from evalstore.etl.trials.layouts import Layout, LayoutFinder, Line
-from evalstore.schema import limits
+from evalstore.schema import limits, memory
 
 BLOCK_CHARACTERS = 16_000_000
 _BLOCK_ROWS = 250_000
 _SAMPLE = 200
+# The least that a trial takes until it is stored.
+_TRIAL_BYTES = 60
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def _flat_parquet(path: Path) -> pa.Table | None:
         if any(each.num_fields or "binary" in str(each) for each in schema.types):
             return None
         names = [name for name in schema.names if not name.startswith("__index_level")]
-        with pq.ParquetFile(path) as file:
+        with telling_of_memory(), pq.ParquetFile(path) as file:
+            memory.require(path, _TRIAL_BYTES * file.metadata.num_rows)
             return file.read(names)
     except (pa.ArrowException, OSError):
         return None
@@ -111,15 +115,16 @@ def _text(path: Path, finder: LayoutFinder, encoding: str | None) -> Cells:
 
 def _lines(path: Path, encoding: str | None) -> Iterator[tuple[NDArray[np.int32], pa.Array]]:
     """Lines with their numbers, less blank ones and comments."""
-    start = 1
-    with open_text(path, encoding, limits.TEXT_BYTES) as file:
-        while text := file.read(BLOCK_CHARACTERS) + file.readline():
-            lines = pc.split_pattern(pa.array([text.replace("\ufeff", "")]), "\n").flatten()
+    with open_text(path, encoding, limits.TEXT_BYTES) as (file, size):
+        for start, text in line_blocks(path, file, BLOCK_CHARACTERS):
+            lines = pc.split_pattern(pa.array([text]), "\n").flatten()
             filled = pc.match_substring_regex(lines, '[^\\s,;"\xa0]')
             kept = pc.and_not(filled, pc.starts_with(lines, "# "))
             if kept.true_count:
+                if start == 1:
+                    blocks = size / len(text.encode(encoding or "utf-8"))
+                    memory.require(path, _TRIAL_BYTES * kept.true_count * blocks)
                 yield (start + np.flatnonzero(kept)).astype(np.int32), lines.filter(kept)
-            start += len(lines) - 1
 
 
 def _delimiter(path: Path, lines: list[str], finder: LayoutFinder) -> str | None:

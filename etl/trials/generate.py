@@ -13,6 +13,7 @@ from evalstore.etl.labels import Labels
 from evalstore.etl.trials.pairs import Coded
 from evalstore.etl.trials.reading import TrialList
 from evalstore.progress import log
+from evalstore.schema import memory
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, fetch
 
@@ -20,6 +21,8 @@ Places = NDArray[np.int64]
 
 # Up to this many pairs are listed in full. Of more, this many are drawn to choose from.
 _LISTED = 20_000
+# The least that a trial takes while the list is sorted.
+_TRIAL_BYTES = 100
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ def generate(con: Connection, corpus: str, where: str, design: Design) -> TrialL
     own = defaultdict(list)
     for place, row in enumerate(rows):
         own[row["speaker"]].append(place)
+    _require_room([len(places) for places in own.values()], design)
     rng = np.random.default_rng(design.seed)
     targets = _targets(rows, own, design, rng)
     if len(targets) < 2:
@@ -67,6 +71,13 @@ def generate(con: Connection, corpus: str, where: str, design: Design) -> TrialL
     speakers = {row["name"]: row["speaker"] for row in rows}
     trials.labels = [Labels(speakers[side]) for side, _ in trials.sides]
     return trials
+
+
+def _require_room(segments: list[int], design: Design) -> None:
+    """Huge counts ask for every pair there is. How many share labels is not known yet."""
+    total = 0 if design.same else sum(segments)
+    pairs = sum(min(design.impostors, own * max(total - own, 0) // 2) for own in segments)
+    memory.require(f"a list with --impostors {design.impostors}", _TRIAL_BYTES * pairs)
 
 
 def _targets(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.faults import some
-from evalstore.schema import limits
+from evalstore.etl.vectors.npy import OnDisk
+from evalstore.schema import limits, memory
 
 Matrix = NDArray[np.float32]
 
 # Toolkits score 5 or 10 crops of an utterance. More rows than this are a network's frames.
 MOST_CROPS = 32
 _BLOCK_BYTES = 1 << 24
+# The least that a vector's id and labels take until it is stored.
+_ROW_BYTES = 800
 
 
 class Rows:
@@ -33,6 +37,29 @@ class Rows:
         if not self._data:
             raise EvalstoreError(f"{self._where} holds no vectors. Check the file.")
         return np.frombuffer(self._data, np.float32).reshape(self.count, -1)
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A matrix that stays in its file. Indexing it reads those rows."""
+
+    array: OnDisk
+    crops: int
+    shape: tuple[int, int]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: int | NDArray[Any]) -> Matrix:
+        if np.asarray(rows).dtype == bool:
+            rows = np.flatnonzero(rows)
+        block = _pooled(self.array.read(np.atleast_1d(rows)), self.crops, self.shape[1])
+        return block.reshape(*np.shape(rows), self.shape[1])
+
+
+def check_room(where: str, rows: int, dim: int) -> None:
+    """For that many vectors with their ids, before they are read."""
+    memory.require(where, rows * (_ROW_BYTES + 4 * dim))
 
 
 def check_size(where: str, size: int, most: int | None = None) -> None:
@@ -53,7 +80,7 @@ def numbers_shape(values: Any) -> tuple[int, ...]:
     return tuple(array.shape or ()) if array.dtype.kind in "fiu" else ()
 
 
-def to_matrix(values: Any, where: str) -> tuple[Matrix, int]:
+def to_matrix(values: Any, where: str) -> tuple[Matrix | Streamed, int]:
     """A row for each utterance, and how many crops each is the mean of."""
     try:
         array = _as_array(values)
@@ -67,7 +94,11 @@ def to_matrix(values: Any, where: str) -> tuple[Matrix, int]:
             f"{where} is {array.dtype} of shape {array.shape}. Give numbers, a row per utterance."
         )
     crops, dim = _crops(shape[1:], where)
-    if isinstance(array, np.ndarray) and crops == 1:
+    is_ready = isinstance(array, np.ndarray) and crops == 1
+    check_room(where, shape[0], 0 if is_ready or isinstance(array, OnDisk) else dim)
+    if isinstance(array, OnDisk):
+        return Streamed(array, crops, (shape[0], dim)), crops
+    if is_ready:
         return floats(array).reshape(-1, dim), 1
     matrix, step = np.empty((shape[0], dim), np.float32), _BLOCK_BYTES // (4 * crops * dim) + 1
     for at in range(0, len(matrix), step):
@@ -109,11 +140,7 @@ def _crops(shape: tuple[int, ...], where: str) -> tuple[int, int]:
             f"{where} has a matrix of shape {shape} for an utterance, not one vector or up to "
             f"{MOST_CROPS} crops. Pool the frames first."
         )
-    if dim > limits.DIMENSIONS:
-        raise EvalstoreError(
-            f"{where} has vectors of {dim:,} numbers, above the limit of {limits.DIMENSIONS:,}. "
-            "Check that rows and columns are not swapped."
-        )
+    limits.check_dimensions(where, dim)
     return crops, dim
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -12,27 +13,33 @@ from evalstore.etl.faults import BadRow, BadRowsError, Place, RowError, noting
 from evalstore.etl.tables.columns import Columns, column_name
 from evalstore.etl.tables.delimited import split_line
 from evalstore.etl.tables.grids import HEADER_WITHIN
-from evalstore.etl.text import open_text
-from evalstore.etl.vectors.arrays import Matrix, Rows
+from evalstore.etl.text import line_blocks, open_text
+from evalstore.etl.vectors.arrays import Matrix, Rows, check_room
 from evalstore.etl.vectors.tables import INDEX, Imported, choose_vectors, labelled, series
 from evalstore.schema import limits
 
 # A comma comes after those beside which it may be a decimal mark. A space stands for any run.
 _DELIMITERS = "\t;|, "
-_NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE
+)
 _HEADER = "Head the columns as in id,v1,v2,v3, and give each row a cell for each."
 _PLAIN = "Write numbers as -0.125, and put labels in columns under a header."
 # Every row of a wrong file is bad, and there may be millions.
 _MOST_BAD = 1000
+_BLOCK_CHARACTERS = 1 << 16
 
 
 def read_delimited(path: Path, where: str, columns: Columns, encoding: str | None) -> Imported:
     rows, bad = Rows(where), list[BadRow]()
-    with open_text(path, encoding, limits.VECTOR_BYTES) as file:
-        lines = _lines(file)
+    with open_text(path, encoding, limits.VECTOR_BYTES) as (file, size):
+        lines = _lines(path, file)
         head = list(islice(lines, HEADER_WITHIN))
         at, delimiter, header, is_headed = _layout(path, [line for _, line in head])
         chosen = choose_vectors(where, series(header), header, columns)
+        limits.check_dimensions(where, len(chosen))
+        longest = max(len(line.encode(encoding or "utf-8")) for _, line in head)
+        check_room(where, size // (longest + 1), len(chosen))
         place_of = {name: place for place, name in enumerate(header)}
         numbers = [place_of[name] for name in chosen]
         cells: dict[str, list[str]] = {name: [] for name in place_of.keys() - set(chosen)}
@@ -63,10 +70,11 @@ def read_delimited(path: Path, where: str, columns: Columns, encoding: str | Non
     return labelled(matrix, {name: cells[name] for name in header if name in cells}, where, columns)
 
 
-def _lines(file: Iterator[str]) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(file, 1):
-        if (line := line.replace("\ufeff", "").rstrip("\n")).strip(f'{_DELIMITERS}"'):
-            yield number, line
+def _lines(path: Path, file: IO[str]) -> Iterator[tuple[int, str]]:
+    for first, text in line_blocks(path, file, _BLOCK_CHARACTERS):
+        for number, line in enumerate(text.split("\n"), first):
+            if line.strip(f'{_DELIMITERS}"'):
+                yield number, line
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evalstore.caps import telling_of_caps
 from evalstore.errors import EvalstoreError
 from evalstore.etl import formats
 from evalstore.etl.faults import BadRow, BadRowsError, printable, some
 from evalstore.etl.files import walk
 from evalstore.etl.tables.reading import PARQUET
 from evalstore.etl.text import plain_suffix
-from evalstore.etl.vectors import kaldi
+from evalstore.etl.vectors import kaldi, npy
 from evalstore.etl.vectors.arrays import check_size
 from evalstore.etl.vectors.tables import BATCH, Batched
 from evalstore.progress import log
-from evalstore.schema import limits
+from evalstore.schema import limits, memory
 
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
 _JSON = ("JSON, from which vectors are not read", "Save them as npz, CSV or Parquet.")
@@ -86,9 +88,10 @@ def read_npy(path: Path) -> Any:
 def _reading(path: Path) -> Iterator[None]:
     try:
         limits.admit(path, limits.VECTOR_BYTES)
-        yield
+        with telling_of_caps(path):
+            yield
     except (
-        *(OSError, ValueError, EOFError, MemoryError, OverflowError),
+        *(OSError, ValueError, EOFError, OverflowError),
         *(zipfile.BadZipFile, zlib.error, pa.ArrowException),
     ) as error:
         if "pickle" in str(error) or "Python objects" in str(error):
@@ -101,13 +104,12 @@ def _reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _numpy(path: Path) -> Iterator[Any]:
-    """An npy file is mapped, which also checks the shape in its header against its size."""
-    loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
+    loaded = npy.load(path)
+    if isinstance(loaded, np.ndarray | npy.OnDisk):
         yield loaded
     else:
         with loaded:
-            yield loaded
+            yield Named(loaded.files, partial(npy.member, loaded))
 
 
 @contextmanager
@@ -133,6 +135,7 @@ def _safetensors(path: Path) -> Iterator[Named]:
         array = file.get_tensor(name)
         return array.astype(np.float32) if array.dtype == ml_dtypes.bfloat16 else array
 
+    memory.require(path, size := path.stat().st_size, mapped=size)
     try:
         with safe_open(path, "numpy") as file:
             yield Named(file.keys(), read)

@@ -18,16 +18,17 @@ import numpy as np
 from kaldi_python_io import _io_kernel as kernel
 from numpy.typing import NDArray
 
+from evalstore.caps import telling_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.etl import formats
 from evalstore.etl.faults import BadRow, BadRowsError, Place, RowError, noting
 from evalstore.etl.paths import Resolver
 from evalstore.etl.text import not_text, read_keyed
-from evalstore.schema import limits
+from evalstore.schema import limits, memory
 
 Entry = tuple[str, NDArray[np.floating]]
 
-_KEY = re.compile(rb"\s*(\S+)\s?")
+_KEY = re.compile(rb"\s*(\S{1,4096})\s?")
 _BINARY = re.compile(rb"\0B([FD][VM]|CM[23]?) ")
 _BRACKETS = re.compile(rb"\s*\[([^\]]*)\]")
 _OPEN_AT_ONCE = 128
@@ -46,11 +47,13 @@ class _Archive:
     def __init__(self, path: Path) -> None:
         self.data: bytes | mmap.mmap
         try:
-            limits.admit(path, limits.VECTOR_BYTES)
-            with path.open("rb") as file:
-                if path.suffix.lower() == ".gz":
+            size = limits.admit(path, limits.VECTOR_BYTES)
+            is_packed = path.suffix.lower() == ".gz"
+            memory.require(path, size if is_packed else 0, mapped=0 if is_packed else size)
+            with telling_of_memory(), path.open("rb") as file:
+                if is_packed:
                     self.data = gzip.GzipFile(fileobj=file).read()
-                elif path.stat().st_size and path.is_file():
+                elif size:
                     self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
                 else:
                     self.data = file.read()
@@ -111,7 +114,9 @@ def read_scp(path: Path, encoding: str | None) -> Iterator[Entry]:
     resolver = Resolver(path.absolute().parent, path.absolute().parent)
     opened = lru_cache(_OPEN_AT_ONCE)(_Archive)
     for key, (place, value) in read_keyed(path, encoding, bad).items():
-        listed, _, offset = value.rpartition(":") if re.search(r":\d+$", value) else (value, 0, 0)
+        listed, _, offset = (
+            value.rpartition(":") if re.search(r":\d{1,18}$", value) else (value, 0, 0)
+        )
         if "|" in (value[:1], value[-1:]):
             remedy = "Commands are never run. Write the vectors to an ark, and import that."
             bad.append(BadRow(place, f"{value} is a command", remedy))

@@ -16,7 +16,8 @@ from evalstore.etl.labels import Labels
 from evalstore.etl.tables.columns import SEGMENT_HEADERS, Columns, column_name
 from evalstore.etl.tables.grids import cell_text
 from evalstore.etl.tables.reading import LABEL_BYTES
-from evalstore.etl.vectors.arrays import Matrix, check_size, floats, to_matrix
+from evalstore.etl.vectors.arrays import Matrix, Streamed, check_room, check_size, floats, to_matrix
+from evalstore.schema import limits
 
 HEADERS = {
     "id": f"{SEGMENT_HEADERS['id']} ids keys utts segment utterance name names segset "
@@ -40,7 +41,7 @@ class Imported:
 
     ids: list[str]
     labels: list[Labels]
-    matrix: Matrix
+    matrix: Matrix | Streamed
     crops: int = 1
     notes: list[str] = field(default_factory=list)
 
@@ -124,6 +125,8 @@ def from_batches(table: Batched, where: str, columns: Columns) -> Imported:
     offered = lists if lists and not columns.chosen.get("vector") else numbered | lists
     chosen = choose_vectors(where, offered, list(kinds), columns)
     own = [headers[name] for name in chosen]
+    limits.check_dimensions(where, len(own))
+    check_room(where, table.rows, len(own))
     matrix = _from_numbers(table, own) if own[1:] else _from_lists(table, own[0], where)
     cells: dict[str, list[str]] = {}
     for name, kind in kinds.items():
@@ -138,7 +141,9 @@ def from_batches(table: Batched, where: str, columns: Columns) -> Imported:
     return labelled(to_matrix(matrix, where)[0], cells, where, columns)
 
 
-def labelled(matrix: Matrix, cells: Mapping[str, Any], where: str, columns: Columns) -> Imported:
+def labelled(
+    matrix: Matrix | Streamed, cells: Mapping[str, Any], where: str, columns: Columns
+) -> Imported:
     """The matrix with the ids and labels that these columns give. The others are attributes."""
     chosen = {key: name for key, name in columns.chosen.items() if key != "vector"}
     fields = Columns(HEADERS, chosen).require(where, list(cells))
@@ -210,6 +215,7 @@ def _from_lists(table: Batched, name: str, where: str) -> Matrix:
         sizes = pc.list_value_length(lists.drop_null()).to_numpy()
         if len(sizes) and not matrix.size:
             check_size(where, 4 * table.rows * int(sizes[0]))
+            check_room(where, table.rows, int(sizes[0]))
             matrix = np.full((table.rows, sizes[0]), np.nan, np.float32)
         if len(odd := np.flatnonzero((sizes != matrix.shape[1]) | (sizes == 0))):
             raise EvalstoreError(

@@ -61,11 +61,15 @@ def evaluate() -> None:
 @click.argument("run", required=False)
 @click.option("--far", default="1%", show_default=True, metavar="RATE", help="The FAR to promise.")
 @click.option(
-    "--gap", default="2%", show_default=True, metavar="RATE", help="The gap in DIR, with a RUN."
+    "--gap",
+    default="2%",
+    show_default=True,
+    metavar="RATE",
+    help="With a RUN: the gap in DIR to detect.",
 )
 @with_store
 def power(store: Store, **options: Any) -> None:
-    """How many speakers a FAR promise, or a gap between models, takes.
+    """Count the speakers needed to promise a FAR, or to tell models apart.
 
     \b
     evalstore power --far 0.5%
@@ -80,8 +84,15 @@ def power(store: Store, **options: Any) -> None:
 @click.argument("name")
 @click.option("--corpus", help="The corpus to draw from. Default: the only one.")
 @click.option("--where", metavar="SQL", help="Only segments that meet it: \"language = 'en'\".")
-@click.option("--targets", default=50, show_default=True, help="The most for each speaker.")
-@click.option("--impostors", default=200, show_default=True, help="The most for each speaker.")
+@click.option(
+    "--targets", default=50, show_default=True, help="The most target trials for each speaker."
+)
+@click.option(
+    "--impostors",
+    default=200,
+    show_default=True,
+    help="The most non-target trials for each speaker.",
+)
 @list_option("--same", help="Labels that impostors share: gender,language.")
 @click.option("--same-session", is_flag=True, help="Also pair targets within a session or file.")
 @click.option("--seed", default=SEED, show_default=True, help="The seed of the draw.")

@@ -23,7 +23,9 @@ _EXTENSIONS = {"": "table", ".txt": "table", ".csv": "csv", ".json": "json", ".p
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write the rows to a file.")
 @click.option("--write", is_flag=True, help="Let the query change the store.")
-@click.option("--allow", multiple=True, metavar="PATH", help="A file or folder that it may reach.")
+@click.option(
+    "--allow", multiple=True, metavar="PATH", help="A file or folder for the query to use."
+)
 @with_store
 def sql(
     store: Store,
@@ -33,7 +35,9 @@ def sql(
     write: bool,
     allow: tuple[str, ...],
 ) -> None:
-    """Run a query; - reads it from standard input. Rates are fractions.
+    """Ask the store in SQL.
+
+    A QUERY of - is read from standard input. Rates are fractions.
 
     \b
     evalstore sql "select model, dir, far from open_set_summary where rule = 'strict'"

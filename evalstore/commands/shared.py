@@ -1,4 +1,4 @@
-"""What the commands have in common: the store option and list options."""
+"""What the commands have in common: the store option, safe printing and list options."""
 
 import functools
 from collections.abc import Callable
@@ -6,9 +6,14 @@ from typing import Any
 
 import click
 
+from evalstore import terminal
 from evalstore.store import Store
 
 Command = Callable[..., None]
+
+# What programs read: these commands' JSON, RTTM or name of a run, and these values of --format.
+_DATA_COMMANDS = {"metrics", "rule", "diarize", "evaluate"}
+_DATA_FORMATS = {"csv", "json", "html", "latex"}
 
 db_option = click.option(
     "--db",
@@ -18,12 +23,20 @@ db_option = click.option(
 
 
 def with_store(command: Command) -> Command:
-    """Pass the Store that --db names, before or after the verb, as the first argument."""
+    """Pass the Store that --db names, before or after the verb, as the first argument.
+
+    What the command then prints cannot drive a terminal.
+    """
 
     @db_option
     @functools.wraps(command)
     def run(db: str | None, **options: Any) -> None:
-        command(Store(db or click.get_current_context().find_root().params["db"]), **options)
+        root = click.get_current_context().find_root()
+        is_data = (
+            root.invoked_subcommand in _DATA_COMMANDS or options.get("format") in _DATA_FORMATS
+        )
+        with terminal.printing(is_data=is_data):
+            command(Store(db or root.params["db"]), **options)
 
     return run
 

@@ -12,6 +12,7 @@ import duckdb
 
 from evalstore.analytics import udfs
 from evalstore.errors import EvalstoreError
+from evalstore.schema import memory
 from evalstore.schema.relations import unqualified
 from evalstore.verbs import Verbs
 
@@ -45,6 +46,7 @@ class QueryVerbs(Verbs):
         opened = self.db.write(allow=paths, inspect=True) if write else self.db.read(paths)
         try:
             with opened as con:
+                memory.widen(con.duckdb)
                 udfs.register(con, query)
                 behind = self.db.catalog.text_behind(query)
                 con.leave_to_user(self.db.catalog.meant_as_own(query), f"{query} {behind}")
