@@ -38,6 +38,7 @@ from evalstore.schema.rows import column, registered
 
 # Rows that are handled at a time, so that nothing makes a second copy of the matrix.
 _BLOCK = 16_384
+_BLOCK_NUMBERS = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def ingest_vectors(
     _label(found, where, utt2spk, encoding)
     if speakers and (bad := join_speakers(found.labels, speakers, encoding)):
         raise BadRowsError(bad)
-    blocks = np.split(found.matrix, range(_BLOCK, len(found.matrix), _BLOCK))
+    blocks = (found.matrix[part] for part in _blocks(np.arange(len(found.matrix)), found))
     good = np.concatenate([np.isfinite(part).all(axis=1) & part.any(axis=1) for part in blocks])
     if not good.all() and not (skip_bad and good.any()):
         bad_ids = [found.ids[row] for row in np.flatnonzero(~good)]
@@ -199,7 +200,7 @@ def _append(
     held = np.isin(window_ids[rows], con.sql(sql, params=[model]).to_arrow_table()[0])
     changed = [
         found.ids[row]
-        for part in _blocks(rows[held])
+        for part in _blocks(rows[held], found)
         for row in part[(load(con, model, window_ids[part]) != found.matrix[part]).any(axis=1)]
     ]
     if changed:
@@ -210,7 +211,7 @@ def _append(
     # A file that a corpus lists twice is one window.
     usable = rows[good[rows] & ~held]
     new = np.sort(usable[np.unique(window_ids[usable], return_index=True)[1]])
-    for part in _blocks(new):
+    for part in _blocks(new, found):
         vectors.append(con, model, window_ids[part], found.matrix[part])
     window_ids, good = window_ids[rows], good[rows]
     with registered(con, "offered", pa.table({"window_id": window_ids})):
@@ -223,5 +224,6 @@ def _append(
     return len(new)
 
 
-def _blocks(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)]
+def _blocks(rows: np.ndarray, found: Imported) -> list[np.ndarray]:
+    step = min(_BLOCK, _BLOCK_NUMBERS // found.matrix.shape[1])
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
