@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from evalstore.schema import limits
 from evalstore.schema.database import Database
 from evalstore.verbs.audit import AuditVerbs
 from evalstore.verbs.diarization import DiarizationVerbs
@@ -50,6 +51,7 @@ class Store(
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("EVALSTORE_DB") or "evalstore.duckdb"
         self.path = Path(chosen).expanduser().absolute()
+        limits.check_store_name(self.path)
         self.db = Database(self.path)
 
     def explore(self, *, port: int | None = None, no_browser: bool = False) -> Explorer:
