@@ -58,12 +58,12 @@ def test_commands_stay_within_a_cap_that_could_not_hold_the_store(large):
 
 
 @pytest.mark.parametrize("resident", [False, True])
-def test_duckdb_takes_a_share_of_the_cap(small, tmp_path, resident):
+def test_a_query_takes_most_of_the_cap(small, tmp_path, resident):
     sql = "select current_setting('memory_limit') as bytes"
     words = ["sql", sql, "-o", tmp_path / "found.csv"]
     status, _, _, said = benchmark.measure(small.path, words, 1200 * 10**6, resident)
     assert status == 0, said
-    assert (tmp_path / "found.csv").read_text().split()[1:] == ["190.7", "MiB"]
+    assert (tmp_path / "found.csv").read_text().split()[1:] == ["610.3", "MiB"]
 
 
 def test_a_command_that_exceeds_ulimit_says_so(small):
