@@ -182,3 +182,9 @@ def test_a_copy_in_small_batches_is_whole_and_in_the_order_of_its_new_names(
     voices = "select list_sort(list(vector)) from embeddings join windows using (window_id) "
     voices += "group by speaker order by all"
     assert hidden.sql(voices) == own.sql(voices)
+
+
+def test_other_work_takes_a_quarter_of_the_cap(small, monkeypatch):
+    monkeypatch.setattr(memory, "address_space", lambda: 1200 * 10**6)
+    with small.db.read() as con:
+        assert con.execute("select current_setting('memory_limit')").fetchall() == [("190.7 MiB",)]
