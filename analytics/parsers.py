@@ -1,11 +1,12 @@
 """Checking a setting's value, whether it was typed, passed from Python or read from a file."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-from evalstore.options import parse_rate
+from evalstore.options import comma_parts, parse_rate
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,14 @@ class Parser:
     parse: Callable[[Any], Any]
     typed: type = str
     is_list: bool = False
+
+    def parse_option(self, value: object) -> Any:
+        """From Python too, a list may be written as the command takes it: ``"1,2"``."""
+        if self.is_list and isinstance(value, str) and (parts := comma_parts(value)):
+            # What cannot be converted is left to ``parse``, which says what it must be.
+            with suppress(ValueError):
+                value = [*map(self.typed, parts)]
+        return self.parse(value)
 
 
 def _checking(wanted: str, accepts: Callable[[Any], bool], typed: type) -> Parser:

@@ -110,7 +110,7 @@ class Settings:
             if value is not None:
                 key, _, option = known[name]
                 try:
-                    given[key] = option.parser.parse(value)
+                    given[key] = option.parser.parse_option(value)
                 except ValueError as error:
                     raise EvalstoreError(f"{flag(name)} {value}: {error}") from error
         return given

@@ -14,9 +14,15 @@ File = str | os.PathLike[str]
 Names = str | Iterable[str] | None
 
 
-def listed(names: Names) -> list[str]:
-    """One name or several, each once."""
-    found = [names] if isinstance(names, str) else list(names or ())
+def comma_parts(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def listed(names: Names, *, commas: bool = True) -> list[str]:
+    """One name or several, each once. A string is read as the command reads it: ``"a,b"``."""
+    if isinstance(names, str):
+        names = (commas and comma_parts(names)) or [names]
+    found = list(names or ())
     for odd in (name for name in found if not isinstance(name, str)):
         raise EvalstoreError(f"{odd!r} is no name. Give each name as a string of its own.")
     return list(dict.fromkeys(found))

@@ -11,6 +11,7 @@ from evalstore.analytics.galleries import stored
 from evalstore.analytics.galleries.choice import Choice
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import WHOLE
+from evalstore.options import listed
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column, fetch
 
@@ -67,8 +68,8 @@ def for_galleries(con: Connection, choice: Choice, model: str | None) -> System 
     if not meant:
         return None
     if choice.gallery is not None:
-        names = [choice.gallery] if choice.gallery in known else choice.gallery.split(",")
-        held = [stored.choose(con, name.strip(), model, None) for name in names]
+        names = [choice.gallery] if choice.gallery in known else listed(choice.gallery)
+        held = [stored.choose(con, name, model, None) for name in names]
     else:
         narrowed = whole and (choice.run or choice.system or choice.seconds is not None)
         held = [stored.choose(con, None, model, "whole" if narrowed else None)]
@@ -97,10 +98,10 @@ def choose(con: Connection, choice: Choice, model: str | None, held: list[Row] |
                 galleries = [own[each["fingerprint"]] for each in system.inputs if own]
                 return replace(system, galleries=tuple(galleries), notes=tuple(notes))
             unfit.append(fault)
-        listed = ", ".join(each.row["system"] for each in every)
+        offered = ", ".join(each.row["system"] for each in every)
         # That scores were imported is the least useful thing to hear, where a model is meant.
         faults += sorted(unfit, key=lambda text: "imported scores" in text) or [
-            f"Run {run} has no system for these options. Choose with --system: {listed}."
+            f"Run {run} has no system for these options. Choose with --system: {offered}."
         ]
     raise EvalstoreError(faults[0] if faults else NO_RUN)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from evalstore.options import comma_parts
 from evalstore.store import Store
 
 Command = Callable[..., None]
@@ -39,7 +40,7 @@ class Commas(click.ParamType[list[Any]]):
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> list[Any]:
-        parts = [part.strip() for part in value.split(",") if part.strip()]
+        parts = comma_parts(value)
         if not parts:
             self.fail("the list is empty.", param, ctx)
         return [self._item.convert(part, param, ctx) for part in parts]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import parse_seconds
+from evalstore.options import comma_parts
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class DiffVerbs(Verbs):
         from evalstore.analytics.diff.pairing import FIGURES, Both, Choice
         from evalstore.reports.diff import Diff
 
-        models = [model] if isinstance(model, str) else list(model or ())
+        models = comma_parts(model) if isinstance(model, str) else list(model or ())
         if len(models) > 2:
             raise EvalstoreError("Give --model one name for both runs, or one name for each.")
         length, *more = [None] if seconds is None else parse_seconds(seconds)

@@ -54,7 +54,7 @@ class EmbedVerbs(Verbs):
             enroll=enroll,
             probes=probes,
             trials=trials,
-            conditions=parse_all(listed(condition)),
+            conditions=parse_all(listed(condition, commas=False)),
             device=device,
             batch_size=batch_size,
             precision=precision,

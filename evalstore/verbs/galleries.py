@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalstore.options import File
+from evalstore.options import File, Names, listed
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class GalleryVerbs(Verbs):
         promised: bool | None = None,
         threshold: float | None = None,
         margin: float | None = None,
-        gallery: str | None = None,
+        gallery: Names = None,
         model: str | Plugin | None = None,
         seconds: float | str | None = None,
         device: str | None = None,
@@ -117,15 +117,15 @@ class GalleryVerbs(Verbs):
 
         A verification run judges that score alone, by the threshold of a ``system``: by default
         the one with the lowest EER that the gallery can serve. ``llr`` is then the calibrated
-        log-likelihood ratio, if the run has one. A fusion takes a ``gallery`` for each model, as
-        "a,b". With no ``run``, the newest current verification run that fits decides, or else the
-        run of ``identify``: a leave-one-out run by its threshold for a gallery of one.
+        log-likelihood ratio, if the run has one. A fusion takes a ``gallery`` for each model.
+        With no ``run``, the newest current verification run that fits decides, or else the run of
+        ``identify``: a leave-one-out run by its threshold for a gallery of one.
         """
         from evalstore.analytics.galleries.choice import Choice
         from evalstore.workflows.galleries import answer, person
 
         choice = Choice(
-            gallery=gallery,
+            gallery=_galleries(gallery),
             seconds=seconds,
             run=run,
             rule=rule,
@@ -148,7 +148,7 @@ class GalleryVerbs(Verbs):
         system: str | None = None,
         far: float | str | None = None,
         promised: bool | None = None,
-        gallery: str | None = None,
+        gallery: Names = None,
         gallery_size: int | None = None,
         model: str | None = None,
         seconds: float | str | None = None,
@@ -168,7 +168,7 @@ class GalleryVerbs(Verbs):
         from evalstore.workflows.galleries import rule_text
 
         choice = Choice(
-            gallery=gallery,
+            gallery=_galleries(gallery),
             seconds=seconds,
             run=run,
             rule=rule,
@@ -190,3 +190,8 @@ class GalleryVerbs(Verbs):
         from evalstore.workflows.loaded import Loaded
 
         return Loaded(self.db)
+
+
+def _galleries(names: Names) -> str | None:
+    """As the command takes those of a fusion."""
+    return None if names is None else ",".join(listed(names, commas=False))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Parameters = Sequence[object] | Mapping[str, object] | None
-Paths = Sequence[str | os.PathLike[str]]
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 
 class QueryVerbs(Verbs):
@@ -41,7 +41,7 @@ class QueryVerbs(Verbs):
         self, query: str, parameters: Parameters = None, *, write: bool = False, allow: Paths = ()
     ) -> Iterator[duckdb.DuckDBPyRelation | None]:
         """As :meth:`sql`, but gives DuckDB's own relation, or None for a statement with no rows."""
-        paths = [Path(path) for path in allow]
+        paths = [*map(Path, [allow] if isinstance(allow, str | os.PathLike) else allow)]
         opened = self.db.write(allow=paths, inspect=True) if write else self.db.read(paths)
         try:
             with opened as con:

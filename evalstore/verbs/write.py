@@ -43,7 +43,7 @@ class WriteVerbs(Verbs):
 
         protect_inputs(self.db, output)
         lengths = None if seconds is None else parse_seconds(seconds)
-        conditions = parse_all(listed(condition))
+        conditions = parse_all(listed(condition, commas=False))
         choice = Choice(
             listed(corpus), lengths, enroll, probes, trials, conditions, keep_plans=True
         )
