@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -85,7 +85,7 @@ class Database:
 
         With ``inspect``, a change to what evalstore defines is rolled back too.
         """
-        if create and not self.exists():
+        if new := create and not self.exists():
             files.create_store(self.path)
         # A command may have been killed after its new file took this one's place.
         files.clear_scratch(self.path.resolve())
@@ -95,7 +95,8 @@ class Database:
                     con.execute("begin")
                     if not catalog.has_current_code:
                         install.store_code(con)
-                    yield con
+                    with self._removed_on_error(con) if new else nullcontext():
+                        yield con
                     sources.save(con)
                     if inspect or not catalog.has_current_code:
                         catalog = _inspected(con)
@@ -197,6 +198,19 @@ class Database:
                     raise
                 raise EvalstoreError(f"{self.path}: {error}\n{_remedy(error)}") from error
 
+    @contextmanager
+    def _removed_on_error(self, con: Connection) -> Iterator[None]:
+        """A first write that fails leaves no file, unless another command has filled it."""
+        sql = "from duckdb_tables() where estimated_size > 0 and table_name <> 'store_info'"
+        filled = con.execute(sql).fetchall()
+        try:
+            yield
+        except BaseException:
+            if not filled:
+                with suppress(OSError):
+                    self.path.resolve().unlink()
+            raise
+
     def _commit(self, con: Connection) -> None:
         con.execute("commit")
         try:
@@ -220,7 +234,10 @@ class Database:
         # DuckDB would attach a CSV or Parquet file as if it were a database.
         if not files.is_duckdb_file(self.path):
             raise self._not_a_store("it is not a DuckDB file")
-        attach_when_free(con, self.path, name, mode, self.wait_s)
+        try:
+            attach_when_free(con, self.path, name, mode, self.wait_s)
+        except FileNotFoundError as error:
+            raise EvalstoreError(f"{self.path} was removed meanwhile. Run this again.") from error
 
     def _vetted(self, con: Connection) -> Catalog:
         catalog = Catalog(con, "store")
