@@ -14,9 +14,11 @@ from evalstore.analytics.settings import REQUIRED
 from evalstore.errors import EvalstoreError
 from evalstore.etl.names import check_name
 from evalstore.options import SEED, Names, at_least, listed, parse_rate
+from evalstore.progress import log
 from evalstore.reports.report import Report
-from evalstore.schema import names
+from evalstore.schema import files, names
 from evalstore.schema.connections import memory_connection
+from evalstore.schema.database import Database
 from evalstore.schema.rows import column
 from evalstore.verbs import Verbs
 
@@ -45,6 +47,16 @@ def _takes_options_of(kind: str) -> Callable[[Method], Method]:
     return sign
 
 
+def _on_given_lists(db: Database, asked: Protocol, name: str | None) -> str:
+    from evalstore.analytics import runs
+
+    stored = store_files(db, asked)
+    run = runs.make(db, stored, name)
+    if not asked.trials:
+        log.info("The lists are stored. From now on, --trials %s names them.", stored.trials)
+    return run
+
+
 class EvaluateVerbs(Verbs):
     def evaluate(self, kind: str, name: str | None = None, **options: Any) -> str:
         """Make a run with the options of ``evalstore evaluate KIND``, and return its name."""
@@ -52,9 +64,18 @@ class EvaluateVerbs(Verbs):
 
         check_name(name)
         asked = settings_of(kind).from_options(options)
-        if isinstance(asked, Protocol) and (asked.gallery or asked.trials):
-            asked = store_files(self.db, asked)
-        return runs.make(self.db, asked, name)
+        if not isinstance(asked, Protocol) or not (asked.gallery or asked.trials):
+            return runs.make(self.db, asked, name)
+        if asked.gallery and asked.systems and not self.db.exists():
+            # The run may be refused after its lists are stored, and must then leave no store.
+            target = self.db.path.resolve()
+            with files.scratch_folder(target) as folder:
+                draft = Database(folder / "draft.duckdb")
+                run = _on_given_lists(draft, asked, name)
+                if not self.db.exists():
+                    draft.path.replace(target)
+                    return run
+        return _on_given_lists(self.db, asked, name)
 
     @_takes_options_of("open-set")
     def evaluate_open_set(self, name: str | None = None, **options: Any) -> str:

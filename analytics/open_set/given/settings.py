@@ -10,7 +10,6 @@ from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import WHOLE
 from evalstore.etl.names import default_name
 from evalstore.options import flag
-from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
 from evalstore.schema.names import require
@@ -93,8 +92,6 @@ def store_files(db: Database, asked: Protocol) -> Protocol:
             storing.add_windows(con, name, lists, corpora)
         else:
             storing.locate(con, lists, corpora, probes_suffice=False)
-    if not asked.trials:
-        log.info("The lists are stored. From now on, --trials %s names them.", name)
     asked = replace(asked, gallery=None, probe_list=None, encoding=None)
     return replace(asked, trials=name, systems=tuple(dict.fromkeys(systems)) or None)
 
