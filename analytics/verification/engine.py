@@ -61,6 +61,12 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     for position, (system, found) in enumerate(zip(systems, measured, strict=True), 1):
         row, scores = found.row, system.scores
         row["position"] = position
+        if system.deployed is not None:
+            people = ~listing.spoof
+            values, kept = counted_scores(system.deployed[people], listing.target[people])
+            deployed = Scores(values, listing.target[people][kept])
+            for point in (each for each in (row, *found.points) if "target_far" in each):
+                point["deployed_threshold"] = deployed.far_threshold(point["target_far"])
         if partition is not None:
             row |= primary.measure(
                 scores, listing.target, partition, settings, system.reads_as_llrs

@@ -30,6 +30,7 @@ class System:
     score_set: str | None = None
     calibration: list[float] | None = None
     backend: Backend | None = None
+    deployed: Doubles | None = None  # Where the scores are by folds, those of ``calibration``.
 
 
 def score_all(inputs: Inputs) -> list[System]:
@@ -132,10 +133,11 @@ def _calibrated(inputs: Inputs, name: str, sources: list[System]) -> System:
             "The trials' speakers are unknown, so calibration cannot be kept from seeing those "
             "it is tested on. Ingest the list again with --utt2spk."
         )
+    deployed = None
     if other is None:
         weights = calibration.fit(scores[~listing.spoof], listing.target[~listing.spoof])
         llrs = calibration.cross_validated(scores, trials, inputs.settings.seed)
-        how = f"{calibration.FOLDS}-fold by speaker"
+        how, deployed = f"{calibration.FOLDS}-fold by speaker", calibration.apply(weights, scores)
     else:
         free = _of_other_speakers(inputs, other) & ~other.listing.spoof
         known = np.column_stack([e.development for e in sources if e.development is not None])
@@ -144,7 +146,9 @@ def _calibrated(inputs: Inputs, name: str, sources: list[System]) -> System:
         how = f"on {free.sum():,} trials of {other.listing.name}"
     recipe = f"logistic regression of {', '.join(each.name for each in sources)}, {how}"
     model = sources[0].model if len(sources) == 1 else None
-    return System(name, recipe, llrs, None, True, model=model, calibration=weights.tolist())
+    return System(
+        name, recipe, llrs, None, True, model, calibration=weights.tolist(), deployed=deployed
+    )
 
 
 def _of_other_speakers(inputs: Inputs, other: Part) -> np.ndarray:

@@ -17,7 +17,8 @@ wide as (
     union all by name
     select
         system, eer, eer_low, eer_high, min_dcf, min_dcf_low, min_dcf_high, frr,
-        far_threshold as threshold, actual_dcf, cllr, spoof_eer, sasv_eer, a_dcf, primary_cost
+        coalesce(deployed_threshold, far_threshold) as threshold,
+        actual_dcf, cllr, spoof_eer, sasv_eer, a_dcf, primary_cost
     from verification_results
     where run = $run
     union all by name
@@ -26,8 +27,11 @@ wide as (
     where run = $run
     union all by name
     select
-        system, coalesce(dimension || '_' || value, condition) as part,
-        loss, loss_limit, (outcome = 'pass')::double as passed
+        system,
+        concat_ws(
+            '_', dimension, value, condition, case when metric in ('far', 'frr', 'spoof_eer') then metric end
+        ) as part,
+        loss, loss_limit, (outcome not in ('fail', 'inconclusive'))::double as passed
     from gate_checks
     where run = $run
 )

@@ -6,5 +6,6 @@ select
     null::double as a_dcf, null::double as a_dcf_low, null::double as a_dcf_high,
     null::double as a_dcf_threshold,
     null::double as spoof_far, null::double as spoof_far_low, null::double as spoof_far_high,
-    null::double as primary_cost, null::double as min_primary_cost, null::double as equalised_eer
+    null::double as primary_cost, null::double as min_primary_cost, null::double as equalised_eer,
+    null::double as deployed_threshold
 from store.main.verification_results

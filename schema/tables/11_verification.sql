@@ -59,7 +59,8 @@ create table verification_results (
     spoof_far_high double, -- The upper end of that interval.
     primary_cost double, -- NIST's primary cost: actual_dcf with every partition weighing the same, averaged over the run's priors. Null where actual_dcf is, and with one prior and no partitions.
     min_primary_cost double, -- The same at each prior's best threshold.
-    equalised_eer double -- The equal error rate with every partition weighing the same.
+    equalised_eer double, -- The equal error rate with every partition weighing the same.
+    deployed_threshold double -- Where each trial is calibrated by a fit without its speakers, far_threshold for the one calibration that is deployed. Null where far_threshold itself is deployed.
 );
 
 -- One row per verification run, system, and prior or FAR. The columns of the other of the two are null.
@@ -79,7 +80,8 @@ create table internal.verification_points (
     frr double, -- Targets rejected at far_threshold.
     frr_low double, -- The lower end of its 95% interval over speakers.
     frr_high double, -- The upper end of that interval.
-    far_threshold double -- The lowest threshold that keeps to target_far on these trials.
+    far_threshold double, -- The lowest threshold that keeps to target_far on these trials.
+    deployed_threshold double -- Where each trial is calibrated by a fit without its speakers, far_threshold for the one calibration that is deployed. Null where far_threshold itself is deployed.
 );
 
 -- One row per verification run, trial and system that the run scored itself.

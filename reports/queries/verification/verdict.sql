@@ -8,7 +8,7 @@ with ranked as (
 
 select
     system, eer, eer_low, eer_high, min_dcf,
-    far_threshold as threshold, target_far, frr, frr_low, frr_high,
+    coalesce(deployed_threshold, far_threshold) as threshold, target_far, frr, frr_low, frr_high,
     spoof_far, spoof_far_low, spoof_far_high, spoof_eer, sasv_eer, a_dcf,
     primary_cost, min_primary_cost,
     row_number() over (order by a_dcf, position) = 1 as lowest_a_dcf,
