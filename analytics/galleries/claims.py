@@ -60,14 +60,10 @@ def from_run(con: Connection, system: System, choice: Choice) -> ClaimRule:
     speakers = trials.by_speaker()
     limits = None if speakers is None else far_limits(values, speakers.where(judged))
     point, notes = _point(values, trials.target[judged], limits, run, target, bool(choice.promised))
-    # Only then is it the very threshold that the run resampled its FRR for.
-    as_run = point["threshold"] == row["far_threshold"] and target == row["target_far"]
-    low, high = (row["frr_low"], row["frr_high"]) if as_run else (None, None)
-    if calibrated and not as_run and not choice.promised and target == row["target_far"]:
-        notes.append(
-            "The run's report scores each trial by a calibration that has not seen its speakers. "
-            "This one is fitted on all of them, so its threshold is set again, and differs."
-        )
+    low = high = None
+    if target == row["target_far"] and not choice.promised:
+        # The report's, which no calibration that has seen a trial's speakers has made too good.
+        point["frr"], low, high = row["frr"], row["frr_low"], row["frr_high"]
     utterances = np.bincount(trials.side_of)[trials.enroll]
     n_enroll = int(np.median(utterances))
     if any(max(stored.window_counts(con, each).values()) > n_enroll for each in system.galleries):

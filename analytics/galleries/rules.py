@@ -10,7 +10,8 @@ from evalstore.analytics.backends.base import Backend
 from evalstore.analytics.galleries import larger, runs, sizes
 from evalstore.analytics.galleries.choice import Choice
 from evalstore.analytics.galleries.larger import HEADLINE, RATES
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
+from evalstore.etl.faults import some
 from evalstore.options import parse_rate
 from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
@@ -229,14 +230,13 @@ def _n_enroll(con: Connection, key: Row, counts: Mapping[str, int]) -> tuple[int
     if reached == measured[-1]:
         return reached, []
     wanted = min(n for n in measured if n > fewest)
-    names = [name for name, count in counts.items() if count < wanted]
-    short = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    short = some([name for name, count in counts.items() if count < wanted], "speaker")
     if not reached:
         raise EvalstoreError(
             f"Run {run} has no rule for under {wanted} enrolment windows. Enrol more audio of "
             f"{short}, or evaluate with --enroll {fewest}."
         )
     return reached, [
-        f"The rule is that for {reached} enrolment window{'s' * (reached > 1)} per speaker. "
+        f"The rule is that for {counted(reached, 'enrolment window')} per speaker. "
         f"For that of {wanted}, enrol more audio of {short}."
     ]

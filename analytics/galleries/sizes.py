@@ -1,7 +1,7 @@
 """A leave-one-out run's threshold and rates for a gallery of any size."""
 
 from evalstore.analytics.open_set.leave_one_out.ladder import threshold_for
-from evalstore.errors import EvalstoreError
+from evalstore.errors import EvalstoreError, counted
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column, fetch
 
@@ -53,7 +53,7 @@ def point(
         more = max(size - at_hand, *(plain[min(n, at_hand)]["more_speakers"] or 0 for n in rungs))
         raise EvalstoreError(
             f"Run {run} cannot promise a FAR of {far} for a gallery of {size:,}. That takes at "
-            f"least {more:,} more speaker{'s' * (more > 1)}. Evaluate a larger corpus, or "
+            f"least {counted(more, 'more speaker')}. Evaluate a larger corpus, or "
             f"{'raise --far or ' * (size <= at_hand)}leave out --promised."
         )
     ends = [ladder[rung] for rung in rungs]

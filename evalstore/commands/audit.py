@@ -12,7 +12,7 @@ from evalstore.store import Store
 @click.argument("models", nargs=-1)
 @list_option("--corpus", help="The corpora to audit. Default: all.")
 @click.option("--name", metavar="RUN", help="The run's name. Default: audit.")
-@click.option("--device", help="cpu, cuda or cuda:N. Default: a GPU when there is one.")
+@click.option("--device", help="cpu, cuda, cuda:N or mps. Default: the best at hand.")
 @with_store
 def audit(store: Store, models: tuple[str, ...], **options: Any) -> None:
     """Check speaker labels, duplicates and overlap with the models' training data.

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from evalstore.commands.shared import Command, with_store
+from evalstore.errors import counted
 from evalstore.etl.outputs import grids
 from evalstore.etl.outputs.escaping import plain
 from evalstore.reports.unrounded import as_json
@@ -77,7 +78,7 @@ def enroll(store: Store, name: str, audio: tuple[str, ...], remove: bool, **opti
         return
     rows = store.enroll(name, *audio, **options).to_pylist()
     windows = sum(row["windows"] for row in rows)
-    text = f"Enrolled {windows} new window{'s' * (windows != 1)} of {rows[0]['speaker']}"
+    text = f"Enrolled {counted(windows, 'new window')} of {rows[0]['speaker']}"
     text += f" in gallery {rows[0]['gallery']}."
     if skipped := sum(row["skipped"] is not None for row in rows):
         text += f" Skipped {skipped} of {len(rows)} clips."

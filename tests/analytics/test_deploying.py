@@ -224,11 +224,10 @@ def test_a_verification_system_scores_as_the_run_and_decides_as_the_outside_serv
     outside = outside_scores(made, rule, gallery, clips)
     sql = "select system, enroll, test, score from trial_scores where run = 'pairs'"
     in_run = {tuple(key): score for *key, score in rows(made, sql)}
-    [(threshold, frr, weights)] = rows(
-        made,
-        "select far_threshold, frr, calibration from verification_results "
-        f"where run = 'pairs' and system = '{system}'",
+    sql = (
+        f"select calibration from verification_results where run = 'pairs' and system = '{system}'"
     )
+    [(weights,)] = rows(made, sql)
     options = {"run": "pairs", "system": system, "gallery": gallery}
     answers = made.verify("s02", *clips.values(), **options).to_pylist()
     assert_alike(rule, answers, [{"s02": each["s02"]} for each in outside])
@@ -245,13 +244,28 @@ def test_a_verification_system_scores_as_the_run_and_decides_as_the_outside_serv
         )
     if weights:
         assert [*slopes, offset] == weights
-    else:
-        assert (answers[0]["threshold"], rule["frr"]) == (threshold, frr)
+    logged = made.metrics("pairs", model=system)
+    assert (answers[0]["threshold"], rule["frr"]) == (logged["threshold"], logged["frr"])
     # The threshold is the lowest that lets 28 of the 288 false claims pass.
     false = [(a, c) for a, c in product(TESTED, clips) if a not in c]
     values = sorted(service.decide(rule, {a: of_trial(a, c)})[1] for a, c in false)
     assert answers[0]["threshold"] == pytest.approx(values[-29], rel=1e-9)
     assert rule["far"] == 28 / 288 < rule["far_high"]
+
+
+def test_the_report_gives_the_threshold_that_is_deployed(copy):
+    options = PAIRS | {"far": "10%,20%", "system": "theirs,ltas", "fuse": True}
+    run = copy.evaluate_verification(**options)
+    tables, rule = copy.report(run, full=True).tables, copy.rule(run, system="fusion")
+    loose = copy.rule(run, system="fusion", far="20%")
+    shown = [
+        row["far_threshold"]
+        for name in ("thresholds", "fars")
+        for row in tables[name].to_pylist()
+        if row["system"] == "fusion"
+    ]
+    assert shown == [each["threshold"]["llr"] for each in (rule, rule, loose)]
+    assert rule["frr_low"] <= rule["frr"] < rule["frr_high"]
 
 
 def test_imported_scores_have_a_rule_but_verify_nobody(made, clips, tmp_path):
