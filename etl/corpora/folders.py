@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from evalstore.errors import counted
 from evalstore.etl.corpora.entries import Entry, Listing
 from evalstore.etl.corpora.layouts import label_by_paths
-from evalstore.etl.faults import BadRow, Place, printable, some
+from evalstore.etl.faults import BadRow, Place, printable
 from evalstore.etl.files import AUDIO_SUFFIXES, VIDEO_SUFFIXES, without_converted
 from evalstore.etl.text import plain_suffix
 from evalstore.progress import log
@@ -31,6 +31,9 @@ def read_folder(root: Path, files: list[str], layout: str | None) -> Listing:
     listing = Listing()
     sounds = list(filter(is_sound, files))
     taken = without_converted(without_converted(sounds, _UNREAD_SUFFIXES), VIDEO_SUFFIXES)
+    # The same speech in two formats would be enrolled from one and probed with the other.
+    best = {name.rpartition(".")[0]: name for name in sorted(taken, key=_is_lossless)}
+    taken = [name for name in taken if best[name.rpartition(".")[0]] == name]
     for name in taken:
         path = root / name
         if name.lower().endswith(AUDIO_SUFFIXES):
@@ -40,14 +43,11 @@ def read_folder(root: Path, files: list[str], layout: str | None) -> Listing:
     label_by_paths(listing, root, layout, manifest_hint(root))
     note_passed_over((name for name in files if not is_sound(name)), "that are not named as audio")
     note_passed_over({*sounds} - {*taken}, "that have a converted copy beside them")
-    stems = Counter(entry.listed_path.rpartition(".")[0] for entry in listing.entries)
-    if twice := [stem for stem, count in stems.items() if count > 1]:
-        log.warning(
-            "Each format of %s is a segment of its own. If they hold the same speech, keep one, "
-            "or the figures will be too good.",
-            printable(some(twice, "file name")),
-        )
     return listing
+
+
+def _is_lossless(name: str) -> bool:
+    return name.lower().endswith((".wav", ".wave", ".flac", ".aif", ".aiff"))
 
 
 def note_passed_over(names: Iterable[str], which: str) -> None:

@@ -153,8 +153,14 @@ def test_a_video_is_taken_once_or_named(tmp_path, caplog):
         "/b/3.mkv": "holds no audio that can be decoded",
         "/b/4.avi": "is in a format that is not read",
     }
-    assert "converted copy beside them: 1 .mkv." in caplog.text
-    assert "Each format of 1 file name (b/5)" in caplog.text
+    assert "converted copy beside them: 1 .flac, 1 .mkv." in caplog.text
+
+
+def test_a_clip_in_several_formats_is_one_segment(store, tmp_path):
+    clips(tmp_path / "in", "a/1.flac", "a/1.ogg", "a/2.ogg", "b/1.flac")
+    store.ingest(tmp_path / "in")
+    paths = store.sql("select path from segments order by path")["path"].to_pylist()
+    assert [path[-8:].lstrip("/") for path in paths] == ["a/1.flac", "a/2.ogg", "b/1.flac"]
 
 
 @pytest.mark.parametrize(
