@@ -7,12 +7,13 @@ import numpy as np
 
 from evalstore.analytics.open_set.given import figures as given
 from evalstore.analytics.open_set.leave_one_out.cell import Cell
-from evalstore.analytics.open_set.leave_one_out.comparisons import difference, leading_group
+from evalstore.analytics.open_set.leave_one_out.comparisons import difference
 from evalstore.analytics.open_set.leave_one_out.points import at_target
 from evalstore.analytics.open_set.leave_one_out.search import search
 from evalstore.analytics.scoring import Vectors
 
 from . import worlds
+from .leading import leaders
 from .open_set import POPULATION, RESAMPLES, TARGET, holds, within
 from .table import Row
 
@@ -78,7 +79,7 @@ def statements(three, true, worse, eers, named):
     found = difference(first, poorer)
     yield "Interval of a difference", INTERVAL, found["low"] <= gap <= found["high"]
     yield "Equal systems not told apart", TEST, difference(first, same)["p_value"] > 0.05
-    leading = leading_group({"one": first, "same": same, "poorer": poorer})
+    leading = leaders("given_standing", {"one": first, "same": same, "poorer": poorer})
     yield "Leading group holds both best systems", TEST, {"one", "same"} <= {*leading}
     yield "Worse system is left out of it", None, "poorer" not in leading
 

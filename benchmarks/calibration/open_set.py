@@ -7,16 +7,13 @@ from functools import cache, partial
 import numpy as np
 
 from evalstore.analytics.open_set.leave_one_out.cell import Cell
-from evalstore.analytics.open_set.leave_one_out.comparisons import (
-    compare,
-    difference,
-    leading_group,
-)
+from evalstore.analytics.open_set.leave_one_out.comparisons import compare, difference
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.leave_one_out.ladder import rungs, threshold_for
 from evalstore.analytics.scoring import Vectors
 
 from . import worlds
+from .leading import leaders
 from .table import Row
 
 TARGET = 0.01
@@ -99,7 +96,7 @@ def models(systems, true, worse):
     one, same, poorer = (each["mean_dir"] for each in estimates)
     gap, true_gap = difference(one, poorer), true.mean_dir(TARGET) - worse.mean_dir(TARGET)
     yield "Interval of a difference", INTERVAL, gap["low"] <= true_gap <= gap["high"]
-    leading = leading_group({"one": one, "same": same, "poorer": poorer})
+    leading = leaders("leading_group", {"one": one, "same": same, "poorer": poorer})
     yield "Leading group holds both best models", TEST, {"one", "same"} <= {*leading}
     yield "Worse model is left out of it", SHOWN, "poorer" not in leading
     shift = equal["detectable_gap"]

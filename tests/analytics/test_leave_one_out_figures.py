@@ -8,13 +8,14 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pytest
+from calibration.leading import leaders
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from evalstore import analytics
 from evalstore.analytics.open_set.leave_one_out.cell import Cell, lots, weights
-from evalstore.analytics.open_set.leave_one_out.comparisons import compare, leading_group
+from evalstore.analytics.open_set.leave_one_out.comparisons import compare
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.leave_one_out.groups import garbe_rows
 from evalstore.analytics.open_set.leave_one_out.ladder import rungs, threshold_for
@@ -276,7 +277,7 @@ def test_a_quarter_of_the_gallery_predicts_the_whole():
 
 
 def test_a_copy_leads_with_its_original_and_twenty_worse_models_do_not():
-    noises = {"good": 0.8, "copy": 0.8} | {step: 1.2 + step / 100 for step in range(20)}
+    noises = {"good": 0.8, "copy": 0.8} | {str(step): 1.2 + step / 100 for step in range(20)}
     systems = {
         name: Figures(voices(80, noise)).estimates(0.01)["mean_dir"]
         for name, noise in noises.items()
@@ -285,7 +286,9 @@ def test_a_copy_leads_with_its_original_and_twenty_worse_models_do_not():
     assert (same["difference"], same["p_value"]) == (0, 1)
     assert same["low"] < 0 < same["high"]
     assert 0 < worse["low"] < worse["difference"] < worse["high"]
-    assert leading_group(systems) == ["good", "copy"]
+    assert (
+        leaders("leading_group", systems) == leaders("given_standing", systems) == {"good", "copy"}
+    )
 
 
 def test_four_speakers_cannot_tell_models_apart():

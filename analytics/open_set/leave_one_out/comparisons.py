@@ -58,11 +58,3 @@ def compare(
     for row, adjusted in zip(rows, holm([row["p_value"] for row in rows]), strict=True):
         row |= {"p_holm": adjusted, "significant": adjusted <= ALPHA}
     return rows
-
-
-def leading_group(systems: Mapping[Name, Estimate]) -> list[Name]:
-    """Those not shown to be worse than the best, from the best down."""
-    order = sorted(systems, key=lambda name: -systems[name].value)
-    rows = compare({name: systems[name] for name in order})
-    beaten = {row["other"] for row in rows if row["system"] == order[0] and row["significant"]}
-    return [name for name in order if name not in beaten]
