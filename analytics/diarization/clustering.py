@@ -43,17 +43,19 @@ class Clusterer:
         if len(points) < 2:
             return points
         fewest = max(_FEWEST_WINDOWS, min(4 * _FEWEST_WINDOWS, _SMALLEST_SHARE * len(points)))
+        found = self._speakers_after(fewest)
         if speakers is None:
             assert threshold is not None
             labels = fcluster(self._tree, 1 - threshold, "distance")
-            return _centres(
-                points, labels, int((np.bincount(labels) >= fewest).sum().clip(1, most))
-            )
-        for count in range(speakers, min(len(points), 20 * speakers) + 1):
-            labels = fcluster(self._tree, count, "maxclust")
-            if (np.bincount(labels) >= fewest).sum() >= speakers:
-                return _centres(points, labels, speakers)
-        return _centres(points, fcluster(self._tree, speakers, "maxclust"), speakers)
+            sizes = np.bincount(labels)
+            large = sizes[sizes >= fewest]
+            if len(large) <= most and 2 * large.sum() >= len(points):
+                return _centres(points, labels, len(large))
+            # The threshold parts the speech too finely, so go on merging.
+            speakers = int(found[len(points) - labels.max() :].max().clip(1, most))
+        enough = np.flatnonzero(found >= speakers)
+        clusters = len(points) - enough[-1] if len(enough) else speakers
+        return _centres(points, fcluster(self._tree, clusters, "maxclust"), speakers)
 
     def spectral(self, speakers: int | None, most: int) -> Doubles:
         """The neighbours per window and the count are those of the largest normalised eigengap.
@@ -86,6 +88,13 @@ class Clusterer:
         affinity = _affinity(ranks, neighbours) + 1e-3 / len(points)
         labels = spectral_clustering(affinity, n_clusters=count, random_state=SEED)
         return _centres(points, labels, count)
+
+    def _speakers_after(self, fewest: float) -> Ints:
+        """For each number of merges, from none on, the clusters with at least so many windows."""
+        tree, windows = self._tree, len(self._tree) + 1
+        large = (np.append(np.ones(windows), tree[:, 3]) >= fewest).astype(np.int64)
+        gained = large[windows:] - large[tree[:, :2].astype(np.int64)].sum(axis=1)
+        return np.append(0, gained.cumsum())
 
     @cached_property
     def _tree(self) -> Doubles:
