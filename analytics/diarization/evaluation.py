@@ -10,9 +10,10 @@ from evalstore.analytics.diarization.metrics import ERRORS, Score, jaccard, scor
 from evalstore.analytics.diarization.settings import Diarization
 from evalstore.analytics.settings import Prepared
 from evalstore.analytics.workspace import workspace
-from evalstore.errors import EvalstoreError, counted
+from evalstore.errors import EvalstoreError
 from evalstore.etl.diarization.annotations import describe, listed, load, turn_rows
 from evalstore.etl.diarization.turns import NO_TURNS, SECOND, Turns
+from evalstore.etl.faults import some
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import column
@@ -28,6 +29,7 @@ class Inputs:
     uem: dict[str, Turns]
     sets: pa.Table
     notes: list[str]
+    tuned_on_all: list[str]  # The systems that were tuned on them, where no others are left.
 
 
 def prepare(con: Connection, settings: Diarization) -> Prepared:
@@ -51,7 +53,7 @@ def gather(con: Connection, settings: Diarization, lineage: Lineage) -> Inputs:
 
     def note(file_ids: Collection[str], what: str) -> None:
         if file_ids:
-            notes.append(f"{what}: {counted(len(file_ids), 'recording')} ({listed(file_ids)}).")
+            notes.append(f"{what}: {some(sorted(file_ids), 'recording')}.")
 
     uem = {}
     if settings.uem is not None:
@@ -59,13 +61,13 @@ def gather(con: Connection, settings: Diarization, lineage: Lineage) -> Inputs:
         check_shared(f"the UEM set {settings.uem!r}", uem, settings.reference, whole)
         note(whole.keys() - uem.keys(), "Left out, as the UEM lacks them")
         reference = {file_id: turns for file_id, turns in whole.items() if file_id in uem}
-    tuned = reference.keys() & column(
-        con,
-        "select file_id from rttm_files where tuned_on and list_contains($names, rttm)",
-        names=list(systems),
-    )
-    if tuned and tuned == reference.keys():
-        notes.append("A system was tuned on all these recordings, so its figures flatter it.")
+    sql = "select file_id from rttm_files where tuned_on and rttm = $name"
+    seen = {name: reference.keys() & column(con, sql, name=name) for name in systems}
+    tuned: set[str] = set().union(*seen.values())
+    if flattered := [name for name in systems if seen[name] and tuned == reference.keys()]:
+        notes.append(
+            f"Tuned on these very recordings, so the figures are too good: {', '.join(flattered)}."
+        )
     else:
         note(tuned, "Left out for every system, as one was tuned on them")
         reference = {key: turns for key, turns in reference.items() if key not in tuned}
@@ -73,7 +75,7 @@ def gather(con: Connection, settings: Diarization, lineage: Lineage) -> Inputs:
         check_shared(f"the system {name!r}", system, settings.reference, whole)
         note(reference.keys() - system.keys(), f"Missing from {name}, and so counted as all missed")
         note(system.keys() - whole.keys(), f"In {name} but not in the reference, and so not scored")
-    return Inputs(settings, reference, systems, uem, lineage.rows(), notes)
+    return Inputs(settings, reference, systems, uem, lineage.rows(), notes, flattered)
 
 
 def check_shared(what: str, own: Collection[str], name: str, reference: Collection[str]) -> None:

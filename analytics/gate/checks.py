@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from evalstore.analytics.gate.decision import Loss
 from evalstore.analytics.gate.settings import Gate
+from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
 from evalstore.analytics.settings import Settings
 from evalstore.errors import EvalstoreError, not_found
 from evalstore.schema.rows import Row
@@ -18,6 +22,23 @@ class Check:
     where: Row  # The columns of gate_checks that say what was checked.
     figures: tuple[float, float] | tuple[None, None]  # The candidate's, and the other's.
     loss: Loss
+
+    @classmethod
+    def of(cls, where: Row, candidate: Estimate | None, other: Estimate | None) -> Self:
+        """From the same resamples of a figure of which more is better."""
+        if not (candidate and other and other.speakers):
+            return cls(where, (None, None), Loss(0.0, np.empty(0), 0))
+        resampled = other.resampled - candidate.resampled
+        loss = Loss(other.value - candidate.value, resampled, other.speakers)
+        return cls(where, (candidate.value, other.value), loss)
+
+    @classmethod
+    def of_errors(cls, where: Row, candidate: Estimate | None, other: Estimate | None) -> Self:
+        """From those of one less an error rate."""
+        check = cls.of(where, candidate, other)
+        if check.figures[0] is None:
+            return check
+        return cls(where, (1 - check.figures[0], 1 - check.figures[1]), check.loss)
 
 
 @dataclass(frozen=True)

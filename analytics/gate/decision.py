@@ -14,6 +14,7 @@ from evalstore.schema.rows import Row
 
 # With fewer speakers or recordings, resampling shows nothing.
 FEWEST = speakers_to_compare(1)
+NO_RISE = "no rise shown"
 _MOST_NEEDED = 1_000_000
 
 
@@ -21,14 +22,14 @@ _MOST_NEEDED = 1_000_000
 class Loss:
     """How much worse the candidate is, on some speakers or recordings. Below 0 it is better.
 
-    A sample may lack the few on whom two models differ most. So every limit adds one more, on
-    whom they differ by ``unseen`` (Gaffke, 2005).
+    A sample may lack the few on whom a model breaks down. So every limit adds one more, on whom
+    one model is all right and the other all wrong (Gaffke, 2005). ``unseen`` is that difference.
     """
 
     value: float
     resampled: Doubles
     units: int
-    unseen: float
+    unseen: float = 1.0
 
     def limit(self, tail: float, side: int, units: int | None = None) -> float:
         """What the true loss lies beyond with the chance ``tail``: above for side 1, else below.
@@ -62,9 +63,14 @@ class Loss:
         return math.ceil(found / step) * step if found < _MOST_NEEDED else None
 
 
-def judge(loss: Loss, margin: float) -> Row:
-    """The columns of ``gate_checks`` that follow from the loss."""
-    row: Row = {"loss": loss.value, "units": loss.units, "outcome": "inconclusive"}
+def decide(loss: Loss, margin: float, *, of_far: bool = False) -> Row:
+    """The outcome, and the limits behind it.
+
+    A FAR is too low to gain on, so even a much better model could not pass it in a small group.
+    It therefore holds a gate back only if it is shown to have risen.
+    """
+    row: Row = {"loss": loss.value, "units": loss.units}
+    row["outcome"] = NO_RISE if of_far else "inconclusive"
     if loss.units < FEWEST or not len(loss.resampled):
         return row
     limit, low, high = loss.limit(ALPHA, 1), loss.limit(ALPHA / 2, -1), loss.limit(ALPHA / 2, 1)
@@ -73,6 +79,14 @@ def judge(loss: Loss, margin: float) -> Row:
         return row | {"outcome": "pass"}
     if low > margin:
         return row | {"outcome": "fail"}
+    return row | {"outcome": "inconclusive"} if low > 0 else row
+
+
+def judge(loss: Loss, margin: float, *, of_far: bool = False) -> Row:
+    """The columns of ``gate_checks`` that follow from the loss."""
+    row = decide(loss, margin, of_far=of_far)
+    if row["outcome"] != "inconclusive" or "loss_limit" not in row:
+        return row
     return row | {
         "units_needed": loss.units_to_settle(margin, loss.value),
         "units_if_equal": loss.units_to_settle(margin, 0.0),

@@ -1,19 +1,22 @@
-"""DIR for a gate: by leave-one-out under rule combined, with both models at the same FAR."""
+"""DIR and groups' FAR for a gate: by leave-one-out under rule combined, at the same overall FAR."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
 import pyarrow.compute as pc
 
+from evalstore.analytics.arrays import Doubles
 from evalstore.analytics.gate.checks import ALL, Check, Measuring, groups
-from evalstore.analytics.gate.decision import Loss
 from evalstore.analytics.gate.settings import Gate
 from evalstore.analytics.open_set import checkpoints, coverage, robustness
 from evalstore.analytics.open_set.cells import cells, describe_run, too_many_failures
 from evalstore.analytics.open_set.inputs import Inputs
+from evalstore.analytics.open_set.leave_one_out.cell import Flags
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
+from evalstore.analytics.open_set.leave_one_out.thresholds import Strangers
 from evalstore.analytics.open_set.protocols import Protocol
 from evalstore.analytics.open_set.selection import FEWEST_ENROLLED
 from evalstore.analytics.workspace import workspace
@@ -24,12 +27,6 @@ from evalstore.schema.names import require
 from evalstore.schema.rows import Row
 
 
-def loss(candidate: Estimate, other: Estimate) -> Loss:
-    """The unseen speaker is one whom one model always names, and the other never."""
-    resampled = other.resampled - candidate.resampled
-    return Loss(other.value - candidate.value, resampled, candidate.speakers, 1.0)
-
-
 def read(con: Connection, gate: Gate, lineage: Lineage) -> Measuring:
     clean, curves = checkpoints.gather(con, _one_cell(con, gate), lineage)
     names = curves.chosen(gate.candidate), curves.chosen(gate.against)
@@ -38,7 +35,8 @@ def read(con: Connection, gate: Gate, lineage: Lineage) -> Measuring:
         label: pc.map_lookup(probes["labels"], label, "first").drop_null().unique().to_pylist()
         for label in clean.protocol.slices
     }
-    parts = [(clean, [ALL, *groups(gate, values)])]
+    by_group = [group | more for group in groups(gate, values) for more in ({}, {"metric": "far"})]
+    parts = [(clean, [ALL, *by_group])]
     for each in _under_conditions(con, gate, clean):
         lineage.add("condition", condition=each.condition)
         parts.append((each.inputs, [{"breakdown": "condition", "condition": each.condition}]))
@@ -47,11 +45,30 @@ def read(con: Connection, gate: Gate, lineage: Lineage) -> Measuring:
         for inputs, wanted in parts:
             sides = [list(_estimates(inputs, name, gate.metric, wanted)) for name in names]
             for where, candidate, other in zip(wanted, *sides, strict=True):
-                figures = (candidate.value, other.value) if other.speakers else (None, None)
+                make = Check.of_errors if "metric" in where else Check.of
                 length = {"seconds": coverage.headline(inputs.protocol.seconds or ())}
-                yield Check(where | length, figures, loss(candidate, other))
+                yield make(where | length, candidate, other)
 
     return Measuring(clean.protocol, names, checks, clean.notes)
+
+
+def rejected(figures: Figures, far: float, probes: Flags) -> Estimate:
+    """One less the FAR of the chosen probes, at the threshold of all.
+
+    The threshold is held fixed. Choosing it again would fix the count of all false accepts, and
+    so narrow a group's limits.
+    """
+    every, weights = figures.searches().strangers, figures.weights
+    own = every.where(probes[every.probe])
+    passed = own.where(slice(own.accepted(every.threshold(far))))
+
+    def weigh(some: Strangers) -> Doubles:
+        sides = np.bincount(np.append(some.speaker, some.match), minlength=len(weights))
+        return np.asarray(sides.astype(np.float32) @ weights, np.float64) - len(some)
+
+    resampled = (weigh(passed) / np.maximum(weigh(own), 1)).clip(0, 1)
+    value = len(passed) / max(len(own), 1)
+    return Estimate(1 - value, 1 - resampled, len(np.unique(own.speaker)), len(own))
 
 
 def _one_cell(con: Connection, gate: Gate) -> Protocol:
@@ -98,4 +115,7 @@ def _estimates(inputs: Inputs, model: str, metric: str, wanted: list[Row]) -> It
         if "dimension" in where:
             same = pc.equal(pc.map_lookup(labels, where["dimension"], "first"), where["value"])
             chosen = same.fill_null(False).to_numpy(zero_copy_only=False)
-        yield figures.estimates(protocol.far, probes=chosen)[metric]
+        if chosen is not None and "metric" in where:
+            yield rejected(figures, protocol.far, chosen)
+        else:
+            yield figures.estimates(protocol.far, probes=chosen)[metric]

@@ -25,7 +25,7 @@ def prepare(con: Connection, gate: Gate) -> Prepared:
         rows = [
             {"position": position, "margin": gate.margin, **shared, **check.where}
             | dict(zip(("estimate", "other_estimate"), check.figures, strict=True))
-            | judge(check.loss, gate.margin)
+            | judge(check.loss, gate.margin, of_far=check.where.get("metric") == "far")
             for position, check in enumerate(measuring.checks(), 1)
         ]
         return {"gate_checks": as_table(rows)}

@@ -9,7 +9,7 @@ from evalstore.analytics.kinds import settings_of
 from evalstore.analytics.parsers import NAMES, TEXT, Parser, one_of
 from evalstore.analytics.settings import REQUIRED, Prepared, Settings, setting
 from evalstore.errors import EvalstoreError
-from evalstore.options import flag, parse_rate
+from evalstore.options import comma_parts, flag, parse_rate
 from evalstore.schema.connections import Connection
 
 # Each metric, and the kind of run that measures it. The first of a kind is its default.
@@ -22,18 +22,8 @@ METRICS = {
 }
 # The options of each kind that a gate takes.
 PASSED_ON = {
-    "open-set": (
-        "corpus",
-        "where",
-        "seconds",
-        "enroll",
-        "far",
-        "gallery_size",
-        "backend",
-        "train",
-        "seed",
-    ),
-    "verification": ("trials", "corpus", "p_target", "backend", "train", "seed"),
+    "open-set": ("corpus", "where", "seconds", "enroll", "far", "gallery_size", "backend", "train"),
+    "verification": ("trials", "corpus", "p_target", "far", "backend", "train"),
     "diarization": ("reference", "uem", "collar", "skip_overlap"),
 }
 _DIR_MARGIN = 0.01
@@ -75,7 +65,7 @@ class Gate(Settings):
         options = dict(self.measured or {}) | more
         for name in ("seconds", "enroll", "far", "p_target", "backend"):
             given = options.get(name)
-            several = given.split(",") if isinstance(given, str) else given
+            several = comma_parts(given) if isinstance(given, str) else given
             if isinstance(several, list | tuple) and len(several) > 1:
                 raise EvalstoreError(f"A gate takes one {flag(name)}. Run it once for each.")
         if METRICS[self.metric] == "verification":
@@ -104,7 +94,7 @@ def _margin(value: object, metric: str) -> float:
     if value is None and METRICS[metric] == "open-set":
         return _DIR_MARGIN
     if value is None:
-        example = {"eer": "0.2%", "min_dcf": "0.02", "der": "1%"}[metric]
+        example = {"eer": "0.5%", "min_dcf": "0.02", "der": "5%"}[metric]
         raise EvalstoreError(f"Say how much worse {metric} may be, as in --margin {example}.")
     text = str(value).strip()
     if re.fullmatch(r"0*\.?0+ *%?", text):

@@ -5,7 +5,7 @@ python -m benchmarks.calibration [--only open-set] [--share 0.1]
 
 import argparse
 
-from . import deploy, diarization, diff, gate, given, open_set, spoofs, verification
+from . import deploy, diarization, diff, gate, gate_parts, given, open_set, spoofs, verification
 from .table import markdown
 
 KINDS = {
@@ -14,7 +14,10 @@ KINDS = {
     "spoofs-and-groups": spoofs.rows,
     "diarization": diarization.rows,
     "diff": diff.rows,
-    "gate": gate.rows,
+    "gate-dir": gate.dir_rows,
+    "gate-eer": gate.eer_rows,
+    "gate-der": gate.der_rows,
+    "gate-parts": gate_parts.rows,
     "series": gate.series_rows,
     "given": given.rows,
     "deploy": deploy.rows,

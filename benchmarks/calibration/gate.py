@@ -11,9 +11,8 @@ import numpy as np
 
 from evalstore.analytics import series
 from evalstore.analytics.gate import diarization as gate_diarization
-from evalstore.analytics.gate import open_set as gate_open_set
-from evalstore.analytics.gate import verification as gate_verification
-from evalstore.analytics.gate.decision import judge
+from evalstore.analytics.gate.checks import ALL, Check
+from evalstore.analytics.gate.decision import decide
 from evalstore.analytics.open_set.leave_one_out.comparisons import difference
 from evalstore.analytics.verification import paired, resampling
 
@@ -24,23 +23,29 @@ from .table import Row
 RUNS = {40: 300, 150: 300, 600: 75}
 BREAKDOWN_RUNS = {40: 200, 150: 200, 600: 1000}
 SERIES_RUNS = {40: 500, 150: 400, 600: 120}
-RECORDING_RUNS = dict.fromkeys((6, 16, 40, 150), 500)
+RECORDING_RUNS = dict.fromkeys((6, 16, 40, 150, 300), 500)
 POPULATION = 240_000
 CHECKPOINTS = 20
 # The share of its noise that a candidate has in common with the model in use.
 KINSHIP = {"retrained": 0.5, "fine-tuned": 0.98}
 # One candidate is the model in use, but fails on so many of the speakers.
 BROKEN = 0.01
+# Another gives no turns for so many of the recordings.
+SILENT = 0.02
 # A series that rises, stays level for eleven checkpoints, and then gets worse.
 OVERFITTED = [*np.linspace(1.5, 1, 5), *[1] * 10, *np.linspace(1.1, 1.6, 5)]
 TEST, INTERVAL = 0.95, 0.92
 
 
-def wrong(name, loss, true_loss, bar=TEST):
-    outcome = judge(loss, true_loss)["outcome"]
-    yield f"The margin worse, {name}: does not pass", bar, outcome != "pass"
+def loss_of(candidate, other):
+    return Check.of(ALL, candidate, other).loss
+
+
+def wrong(name, loss, true_loss):
+    outcome = decide(loss, true_loss)["outcome"]
+    yield f"The margin worse, {name}: does not pass", TEST, outcome != "pass"
     if name.startswith(("`mean_dir`, retrained", "EER, retrained", "DER")):
-        yield f"The margin worse, {name}: does not fail", bar, outcome != "fail"
+        yield f"The margin worse, {name}: does not fail", TEST, outcome != "fail"
 
 
 def by_dir(world, speakers, rng, true):
@@ -57,10 +62,10 @@ def by_dir(world, speakers, rng, true):
         old, new = (figures(*each) for each in heard)
         estimates = new.estimates(TARGET), old.estimates(TARGET)
         for metric, gap in gaps.items():
-            loss = gate_open_set.loss(*(each[metric] for each in estimates))
+            loss = loss_of(*(each[metric] for each in estimates))
             yield from wrong(f"`{metric}`, {kin}", loss, gap)
     half = crowd.cluster[speaker] < 3
-    loss = gate_open_set.loss(*(f.estimates(TARGET, probes=half)["dir"] for f in (new, old)))
+    loss = loss_of(*(f.estimates(TARGET, probes=half)["dir"] for f in (new, old)))
     gap = np.mean(
         [good.dir_at(TARGET, cluster=c) - poor.dir_at(TARGET, cluster=c) for c in range(3)]
     )
@@ -77,16 +82,16 @@ def by_breakdown(world, speakers, rng, true):
         for each in (probes * works, probes)
     )
     true_loss = BROKEN * true(1).mean_dir(TARGET)
-    yield from wrong("`mean_dir`, fails on 1% of speakers", gate_open_set.loss(new, old), true_loss)
+    yield from wrong("`mean_dir`, fails on 1% of speakers", loss_of(new, old), true_loss)
 
 
 def by_eer(world, speakers, rng, true):
-    weights = _weights(speakers)
+    weights = weights_of(speakers)
     for kin, alike in KINSHIP.items():
         trials, scores, _ = verification.corpus(world, speakers, rng, (worlds.WORSE, 1), alike)
         new, old = (paired.estimates(each, trials, weights, 0.01) for each in scores)
         for metric, name in (("eer", "EER"), ("min_dcf", "minDCF")):
-            loss = gate_verification.loss(metric, new[metric], old[metric], trials, 0.01)
+            loss = loss_of(new[metric], old[metric])
             yield from wrong(f"{name}, {kin}", loss, true["worse"][metric] - true["one"][metric])
 
 
@@ -94,9 +99,10 @@ def by_der(world, count, rng):
     errors, speech = diarization.recordings(world, count, rng)["DER"]
     true = diarization.truth(world)["DER"]
     loss = gate_diarization.loss(errors[diarization.WORSE], errors[0], speech)
-    # No pairing can show a breakdown that the sample lacks, and the gate says so.
-    bar = None if world == "one system breaks down" else TEST
-    yield from wrong("DER", loss, true[diarization.WORSE] - true[0], bar)
+    yield from wrong("DER", loss, true[diarization.WORSE] - true[0])
+    silent = np.where(rng.random(count) < SILENT, speech, errors[0])
+    loss = gate_diarization.loss(silent, errors[0], speech)
+    yield from wrong("no output for 2% of recordings", loss, SILENT * (1 - true[0]))
 
 
 def of_series(world, speakers, rng, true):
@@ -122,22 +128,22 @@ def of_series(world, speakers, rng, true):
     beats = against["difference"] > 0 and against["p_value"] <= 0.05
     yield "Overfitted series: it does not beat an equal model", TEST, not beats
     trials, scores, _ = verification.corpus(world, speakers, rng, [1] * CHECKPOINTS)
-    eers = [paired.estimates(each, trials, _weights(speakers), 0.01)["eer"] for each in scores]
+    eers = [paired.estimates(each, trials, weights_of(speakers), 0.01)["eer"] for each in scores]
     crowned = "worse" in series.findings(dict(enumerate(eers))).values()
     yield "Of twenty equal checkpoints none is called better, EER", TEST, not crowned
 
 
 @cache
-def _weights(speakers):
+def weights_of(speakers):
     return resampling.draw(speakers, 1000, 1337)
 
 
 @cache
-def _true_dir(world, speakers, population, level):
+def true_dir(world, speakers, population, level):
     return worlds.truth(world, speakers, population, level=level)
 
 
-def _tally(world, size, runs, seed, statements):
+def tally(world, size, runs, seed, statements):
     seen = defaultdict(list)
     for run in range(runs):
         for statement, bar, held in statements(
@@ -150,22 +156,23 @@ def _tally(world, size, runs, seed, statements):
     ]
 
 
-def measure_gate(world, speakers, runs, population=POPULATION):
-    true = partial(_true_dir, world, speakers, population)
-    true_eer = verification.truth(world, speakers, population // 2)
-    return [
-        *_tally(world, speakers, runs, 1, lambda rng: by_dir(world, speakers, rng, true)),
-        *_tally(world, speakers, runs, 2, lambda rng: by_eer(world, speakers, rng, true_eer)),
-    ]
+def measure_dir(world, speakers, runs, population=POPULATION):
+    true = partial(true_dir, world, speakers, population)
+    return tally(world, speakers, runs, 1, lambda rng: by_dir(world, speakers, rng, true))
+
+
+def measure_eer(world, speakers, runs, population=POPULATION // 2):
+    true = verification.truth(world, speakers, population)
+    return tally(world, speakers, runs, 2, lambda rng: by_eer(world, speakers, rng, true))
 
 
 def measure_breakdown(world, speakers, runs):
-    true = partial(_true_dir, world, speakers, POPULATION)
-    return _tally(world, speakers, runs, 5, lambda rng: by_breakdown(world, speakers, rng, true))
+    true = partial(true_dir, world, speakers, POPULATION)
+    return tally(world, speakers, runs, 5, lambda rng: by_breakdown(world, speakers, rng, true))
 
 
 def measure_der(world, count, runs):
-    return _tally(world, count, runs, 3, partial(by_der, world, count))
+    return tally(world, count, runs, 3, partial(by_der, world, count))
 
 
 def measure_series(speakers, runs, population=POPULATION // 4):
@@ -174,9 +181,9 @@ def measure_series(speakers, runs, population=POPULATION // 4):
 
     def statements(rng):
         world = next(turns)
-        return of_series(world, speakers, rng, partial(_true_dir, world, speakers, population))
+        return of_series(world, speakers, rng, partial(true_dir, world, speakers, population))
 
-    return _tally("all five", speakers, runs, 4, statements)
+    return tally("all five", speakers, runs, 4, statements)
 
 
 def _rows(measure, every_world, sizes, share):
@@ -185,10 +192,17 @@ def _rows(measure, every_world, sizes, share):
             yield from measure(world, size, max(round(share * runs), 1))
 
 
-def rows(share=1.0):
-    yield from _rows(measure_gate, worlds.WORLDS, RUNS, share)
+def dir_rows(share=1.0):
+    yield from _rows(measure_dir, worlds.WORLDS, RUNS, share)
     yield from _rows(measure_breakdown, ["unequal probes"], BREAKDOWN_RUNS, share)
+
+
+def der_rows(share=1.0):
     yield from _rows(measure_der, diarization.WORLDS, RECORDING_RUNS, share)
+
+
+def eer_rows(share=1.0):
+    yield from _rows(measure_eer, worlds.WORLDS, RUNS, share)
 
 
 def series_rows(share=1.0):

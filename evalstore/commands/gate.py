@@ -7,7 +7,6 @@ import click
 
 from evalstore.analytics.gate.settings import METRICS
 from evalstore.commands.shared import list_option, with_store
-from evalstore.options import SEED
 from evalstore.progress import log
 from evalstore.store import Store
 from evalstore.verbs.gate import FORMATS
@@ -38,7 +37,7 @@ _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 @click.option("--where", metavar="SQL", help="Only segments that meet it.")
 @click.option("--seconds", metavar="LENGTH", help="Of the probes. Default: that nearest to 4.")
 @click.option("--enroll", type=int, help="Enrolment windows. Default: the most.")
-@click.option("--far", metavar="RATE", help="The target FAR of DIR. Default: 1%.")
+@click.option("--far", metavar="RATE", help="Sets each model's threshold. Default: 1%.")
 @click.option("--gallery-size", type=int, help="Default: all who can be enrolled.")
 @click.option("--backend", metavar="NAME", help="A back end for both models, such as as-norm.")
 @list_option("--train", help="The corpora to fit the back end on.")
@@ -48,7 +47,6 @@ _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 @click.option("--uem", metavar="NAME", help="The regions to score, for DER.")
 @click.option("--collar", type=float, metavar="SECONDS", help="On each side, for DER. Default: 0.")
 @click.option("--skip-overlap", is_flag=True, default=None, help="Leave overlap out of DER.")
-@click.option("--seed", type=int, help=f"The seed of resampling. Default: {SEED}.")
 @click.option("--name", metavar="RUN", help="The run's name. Default: gate-CANDIDATE.")
 @click.option(
     "--format",
@@ -64,7 +62,7 @@ def gate(store: Store, **options: Any) -> None:
 
     \b
     evalstore gate new --against ecapa --margin 1% --group language
-    evalstore gate new --against ecapa --trials vox1-e --margin 0.1% --format json
+    evalstore gate new --against ecapa --trials vox1-e --margin 0.5% --format json
     """
     result = store.gate(**options)
     if options["output"] is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalstore.errors import EvalstoreError
-from evalstore.options import File, Names
+from evalstore.options import File, Names, listed
 from evalstore.reports.formats import choose_format
 from evalstore.schema.names import require
 from evalstore.verbs import Verbs
@@ -37,8 +37,8 @@ class GateVerbs(Verbs):
         """Whether ``candidate`` is shown to be no worse than ``against``, within ``margin``.
 
         The result's ``outcome`` is pass, fail or inconclusive, and it prints as Markdown. Each
-        ``group``, such as "language" or "language=en", and each ``condition`` must pass too.
-        The other options say what to evaluate, as in ``evaluate``.
+        ``group``, such as "language" or "language=en", each ``condition`` and any spoof trials
+        must pass too. The other options say what to evaluate, as in ``evaluate``.
         """
         from evalstore.analytics import runs
         from evalstore.analytics.gate.settings import Gate
@@ -51,8 +51,14 @@ class GateVerbs(Verbs):
             raise EvalstoreError(f"A gate writes markdown, json or text, and not {format}.")
         wording = Wording(language)
         protect_inputs(self.db, output)
-        own = {"candidate": candidate, "against": against, "margin": margin, "metric": metric}
-        asked = Gate.from_options(own | {"group": group, "condition": condition} | options)
+        own: dict[str, object] = {
+            "candidate": candidate,
+            "against": against,
+            "margin": margin,
+            "metric": metric,
+        }
+        own |= {"group": listed(group, commas=False), "condition": listed(condition, commas=False)}
+        asked = Gate.from_options(own | options)
         run = runs.make(self.db, asked, name)
         with self.db.read() as con:
             result = GateResult.of_run(con, run, format, wording)

@@ -6,6 +6,7 @@ import generated
 import numpy as np
 import pytest
 from calibration import gate as calibration
+from calibration import gate_parts
 from explorer_support import Visitor
 from hypothesis import given
 from hypothesis import strategies as st
@@ -62,13 +63,24 @@ def test_five_recordings_never_pass():
     assert judge(loss, 0.5) == {"loss": -0.5, "units": 5, "outcome": "inconclusive"}
 
 
+@pytest.mark.parametrize(("lengths", "needed"), [((1, 1), 59), ((1, 3), 74)])
+def test_the_recordings_that_the_same_turns_need_for_five_points(lengths, needed):
+    speech = np.resize(lengths, 20) * 600.0
+    row = judge(diarization.loss(speech / 5, speech / 5, speech), 0.05)
+    assert (row["outcome"], row["units_needed"]) == ("inconclusive", needed)
+
+
 def test_a_candidate_that_is_the_margin_worse_seldom_passes():
     found = [
-        *calibration.measure_gate("unequal probes", 150, 40, 30_000),
-        *calibration.measure_der("very unequal", 16, 100),
+        *calibration.measure_dir("unequal probes", 150, 40, 30_000),
+        *calibration.measure_eer("unequal probes", 150, 20, 15_000),
+        *calibration.measure_der("one system breaks down", 16, 100),
+        *calibration.measure_der("very unequal", 300, 300),
+        *gate_parts.measure(150, 25, 6000),
     ]
-    assert len(found) >= 11
-    chances = {row: stats.binom.cdf(round(row.held * row.runs), row.runs, 0.95) for row in found}
+    assert len(found) >= 28
+    barred = [row for row in found if row.must]
+    chances = {row: stats.binom.cdf(round(row.held * row.runs), row.runs, 0.95) for row in barred}
     assert [row for row, chance in chances.items() if chance < 0.02] == []
 
 
@@ -119,9 +131,11 @@ def test_its_figures_are_those_of_a_whole_run(store):
         figures = store.metrics(run)
         assert whole["candidate"] == figures[f"patchy/2s/{metric}"]
         assert whole["loss"] == figures[f"old/2s/{metric}"] - whole["candidate"]
-    sql = "select rate from slice_results where model = 'patchy' and metric = 'dir' and rule = "
-    rates = store.sql(f"{sql}'combined' and slice = 'language' order by value")["rate"].to_pylist()
-    assert [group["candidate"] for group in groups] == rates
+    rates = store.sql(
+        "select rate from slice_results where model = 'patchy' and metric in ('dir', 'far') "
+        "and rule = 'combined' and slice = 'language' order by value, metric"
+    )["rate"].to_pylist()
+    assert [group["candidate"] for group in groups] == pytest.approx(rates, abs=1e-12)
 
 
 def test_a_group_that_fails_fails_a_gate_that_would_pass(store):
@@ -131,7 +145,9 @@ def test_a_group_that_fails_fails_a_gate_that_would_pass(store):
     assert [(each["check"], each["outcome"], each["units"]) for each in result.checks] == [
         ("all", "pass", 200),
         ("language = en", "pass", 180),
+        ("language = en, FAR", "pass", 180),
         ("language = ko", "fail", 20),
+        ("language = ko, FAR", "pass", 20),
     ]
     assert store.metrics(result.run, model="patchy")["language_ko/passed"] == 0
 
@@ -157,7 +173,7 @@ def test_a_gate_is_a_run_that_a_bare_report_passes_over(store, tmp_path):
         ({"margin": "1"}, "no rate between 0 and 1"),
         ({"margin": "-1%"}, "no rate between 0 and 1"),
         ({"margin": "%"}, "no rate between 0 and 1"),
-        ({"metric": "eer"}, "as in --margin 0.2%"),
+        ({"metric": "eer"}, "as in --margin 0.5%"),
         ({"metric": "EER"}, "one of mean_dir, dir, eer"),
         ({"metric": "der", "margin": 0.01}, "needs --reference"),
         ({"metric": "dir", "trials": "x"}, "--trials does not go with --metric dir"),
@@ -186,30 +202,90 @@ def test_a_margin_of_nothing_asks_for_a_better_model(store):
     assert outcomes == ["pass", "inconclusive"]
 
 
-def test_spoofs_move_neither_a_gate_nor_a_deployed_threshold(tmp_path):
-    rng = np.random.default_rng(0)
-    rows = [
-        (
-            f"p{a}/a/0 p{b}/b/{n}",
-            "target" if a == b else "nontarget",
-            rng.normal(3 * (a == b), 1, 2),
-        )
-        for a in range(20)
-        for b in range(20)
-        for n in range(9 if a == b else 1)
+@pytest.mark.parametrize(
+    ("rise", "outcome"), [(0, "no rise shown"), (0.06, "inconclusive"), (0.2, "fail")]
+)
+def test_a_far_that_cannot_pass_holds_the_gate_back_once_it_is_shown_to_rise(rise, outcome):
+    assert judge(mean_loss(np.full(70, rise), 1.0), 0.02, of_far=True)["outcome"] == outcome
+
+
+def test_a_better_model_passes_in_a_group_too_small_to_show_its_far(store):
+    result = store.gate("better", against="poor", group="language=ko")
+    assert [each["outcome"] for each in result.checks] == ["pass", "pass", "no rise shown"]
+    assert result.outcome == "pass"
+    assert store.metrics(result.run)["better/language_ko_far/passed"] == 1
+
+
+def test_a_group_whose_strangers_get_in_fails_though_its_dir_is_no_worse(store):
+    """To twinned, the speakers of ko come in pairs of like voices."""
+    windows = generated.planned(store)
+    matrix = generated.voices(windows, 0.3)
+    ko = np.unique(windows["speaker"][windows["language"] == "ko"])
+    for one, twin in ko.reshape(-1, 2):
+        own, twins = (windows["speaker"] == each for each in (one, twin))
+        shared = (matrix[own].mean(axis=0) + matrix[twins].mean(axis=0)) / 2
+        for rows in (own, twins):
+            matrix[rows] = matrix[rows] + 1.5 * shared
+    generated.add_model(store, "twinned", windows, matrix)
+    result = store.gate("twinned", against="old", margin="5%", far="10%", group="language=ko")
+    assert [(each["check"], each["outcome"]) for each in result.checks] == [
+        ("all", "pass"),
+        ("language = ko", "pass"),
+        ("language = ko, FAR", "fail"),
     ]
-    spoofs = [(f"p{a}/a/0 p{a}/fake/0", "spoof", np.array([9.0, -9.0])) for a in range(20)]
-    found = []
-    for number, trials in enumerate([rows, spoofs + rows]):
-        store, file = Store(tmp_path / f"{number}.duckdb"), tmp_path / "list.txt"
-        file.write_text("".join(f"{pair} {label}\n" for pair, label, _ in trials))
-        store.ingest(file, as_="trials")
-        for place, name in enumerate(["new", "old"]):
-            file = tmp_path / f"{name}.txt"
-            file.write_text("".join(f"{pair} {scores[place]}\n" for pair, _, scores in trials))
-            store.ingest(file, as_="scores")
-        result = store.gate("new", against="old", metric="eer", margin="1%")
-        assert ("Spoof trials are left out" in str(result)) == bool(number)
-        rule = store.rule(store.evaluate_verification(resamples=100), system="new")
-        found.append((result.checks, rule["threshold"], rule["far_high"]))
-    assert found[0] == found[1]
+    assert "in FAR, by more than the margin of 5 points. The check that decides: l" in str(result)
+
+
+def scored(path, rows):
+    """A store with the scores new and old, from rows of a pair, its label, group and scores."""
+    store, file = Store(path), path.with_name("list.csv")
+    lines = [f"{pair.replace(' ', ',')},{label},{group}\n" for pair, label, group, _ in rows]
+    file.write_text("enroll,test,label,room\n" + "".join(lines))
+    store.ingest(file, as_="trials")
+    for place, name in enumerate(["new", "old"]):
+        file = path.with_name(f"{name}.txt")
+        file.write_text("".join(f"{pair} {scores[place]}\n" for pair, *_, scores in rows))
+        store.ingest(file, as_="scores")
+    return store
+
+
+def trials(shift=0):
+    """The two systems agree, but that new adds the shift to all scores in the hall."""
+    rng, rows = np.random.default_rng(0), []
+    for a, n in np.ndindex(100, 30):
+        b, room = (a + max(n - 9, 0)) % 100, "hall" if n % 5 == 0 else "booth"
+        score = rng.normal(6 * (a == b))
+        label = "target" if a == b else "nontarget"
+        scores = score + shift * (room == "hall"), score
+        rows.append((f"p{a}/a/0 p{b}/b/{n}", label, room, scores))
+    return rows
+
+
+def test_a_candidate_that_takes_spoofs_fails_and_they_move_no_other_figure(tmp_path):
+    spoofs = [(f"p{a}/a/0 p{a}/fake/0", "spoof", "booth", (6, -9)) for a in range(100)]
+    stores = [scored(tmp_path / f"{len(more)}.duckdb", more + trials()) for more in ([], spoofs)]
+    plain, spoofed = (each.gate("new", against="old", metric="eer", margin="5%") for each in stores)
+    assert (plain.outcome, spoofed.outcome) == ("pass", "fail")
+    assert spoofed.checks[:1] == plain.checks
+    runs = [each.evaluate_verification(resamples=100) for each in stores]
+    [check] = spoofed.checks[1:]
+    assert check["check"] == "spoofs"
+    assert check["candidate"] == pytest.approx(stores[1].metrics(runs[1])["new/spoof_eer"])
+    assert stores[1].metrics(spoofed.run)["new/spoof_eer/passed"] == 0
+    assert "판정을 좌우한 검사: 스푸핑" in stores[1].report(spoofed.run, language="ko")
+    one, other = (each.rule(run, system="new") for each, run in zip(stores, runs, strict=True))
+    assert (one["threshold"], one["far_high"]) == (other["threshold"], other["far_high"])
+
+
+@pytest.mark.parametrize(("shift", "metric"), [(2.5, "far"), (-3.5, "frr")])
+def test_a_group_of_trials_whose_scores_have_moved_fails_with_the_same_eer(tmp_path, shift, metric):
+    store = scored(tmp_path / "store.duckdb", trials(shift))
+    result = store.gate(
+        "new", against="old", metric="eer", margin="8%", far="5%", group="room=hall"
+    )
+    assert [each["metric"] for each in result.checks if each["outcome"] != "pass"] == [metric]
+    assert (result.outcome, result.checks[1]["loss"]) == ("fail", 0)
+    store.evaluate_verification(far="5%", slices="room", resamples=100)
+    sql = "select far, frr from verification_slices where system = 'new' and value = 'hall'"
+    [rates] = store.sql(sql).to_pylist()
+    assert {each["metric"]: each["candidate"] for each in result.checks[2:]} == pytest.approx(rates)

@@ -194,4 +194,4 @@ def test_a_verification_run_and_its_gate_take_a_series_too(scored):
     checks = scored.gate("exp", against="old", trials="list", margin=0, group="team").checks
     sql = f"select eer from verification_slices where run = '{run}' and system = 'exp@3' and "
     eers = column(scored, f"{sql} value in ('blue', 'red') order by value")
-    assert [each["candidate"] for each in checks[1:]] == pytest.approx(eers)
+    assert [each["candidate"] for each in checks[1::3]] == pytest.approx(eers)

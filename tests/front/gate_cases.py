@@ -20,11 +20,11 @@ CASES = [
     Case(f"{WIDE} --metric mean_dir --format markdown", r"\A# Gate: pass\n"),
     Case(f"{WIDE} --metric dir --far 20% --enroll 2 --format text", r"(?s)ments:\s2.*of\s20%"),
     Case(
-        f"{WIDE} --group language=en --condition telephone", rows("all", "en", "telephone"), CHECKS
+        f"{WIDE} --group language=en --condition telephone",
+        rows("all", "en", "en", "telephone"),
+        CHECKS,
     ),
-    Case(
-        f"{WIDE} --gallery-size 4 --seed 5 --name mine -o out.md", "4 speakers. Run mine", "<out.md"
-    ),
+    Case(f"{WIDE} --gallery-size 4 --name mine -o out.md", "4 speakers. Run mine", "<out.md"),
     Case(f"{WIDE} --where \"language = 'en'\" -o out.txt", r"pass .* 8\n", "<out.txt"),
     Case(f"{WIDE} --backend s-norm --train others --language ko", "백엔드는 s-norm"),
     Case(f"{TRIALS} --metric eer --margin 50% -o out.json", '"outcome": "pass"', "<out.json"),
@@ -33,7 +33,7 @@ CASES = [
     ),
     Case(
         "gate short --against shorter --metric der --reference right --uem six --collar 0.5 "
-        "--skip-overlap --margin 5%",
+        "--skip-overlap --margin 40%",
         r"pass +\| +5.56% \| +16.67%",
         given=f"{TURNS} && ingest six.uem --as uem",
         make=six_recordings,

@@ -81,6 +81,22 @@ def test_the_count_of_speakers_is_obeyed(store):
         result = store.diarize(audio, model=TONES, speech="ref", **options)
         assert len(result.turns["speaker"].unique()) == count
     assert result.name == "tones-2"
+    finest = store.diarize(audio, model=TONES, speech="ref", threshold=1, max_speakers=2)
+    assert len(finest.turns["speaker"].unique()) == 2
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.9, 0.99, 1])
+@pytest.mark.parametrize("most", [2, 3])
+def test_a_threshold_that_is_too_high_finds_the_most_speakers_allowed(threshold, most):
+    rng, speakers = np.random.default_rng(0), np.resize([0, 0, 0, 1, 2], 30)
+    regions = Turns.of(("", 10 * at, 10 * at + 6) for at in range(30))
+    windows = sliding_windows(regions)
+    voices = rng.normal(size=(3, 8))[speakers[windows.start // (10 * SECOND)]]
+    speech = Speech(regions, windows, voices + rng.normal(0, 0.2, voices.shape))
+    centres = clustering.Clusterer(speech).agglomerative(threshold, None, most)
+    found = [label for label, _, _ in assign(speech, centres)]
+    # Nobody is split, though two may be joined.
+    assert (len(set(found)), len(set(zip(found, speakers, strict=True)))) == (most, 3)
 
 
 def test_the_printed_rttm_is_what_was_stored(store, cli, tmp_path):
@@ -128,6 +144,12 @@ def test_a_tuned_threshold_is_used_and_its_recordings_are_not_scored(store):
     assert "as one was tuned on them: 1 recording (dev)" in " ".join(
         store.report(row["run"]).split()
     )
+
+    store.diarize(dev, name="seen", **options)
+    (regions := dev.with_suffix(".uem")).write_text("dev 1 0 58")
+    store.ingest(regions, as_="uem")
+    with pytest.raises(EvalstoreError, match="seen was tuned on these recordings"):
+        store.gate("seen", against="ref", reference="ref", uem="dev", margin="5%")
 
     other = Plugin(name="tones", embed=bands, version="2")
     with pytest.raises(EvalstoreError, match="no clustering threshold"):

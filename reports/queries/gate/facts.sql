@@ -2,9 +2,11 @@ with outcomes as (
     select
         case
             when bool_or(outcome = 'fail') then 'fail'
-            when bool_and(outcome = 'pass') then 'pass'
-            else 'inconclusive'
-        end as outcome
+            when bool_or(outcome = 'inconclusive') then 'inconclusive'
+            else 'pass'
+        end as outcome,
+        -- The first check that has the gate's outcome.
+        first(position order by outcome = 'fail' desc, outcome = 'inconclusive' desc, position) as deciding
     from gate_checks
     where run = $run
 ),
@@ -17,7 +19,7 @@ marks as (
 )
 
 select
-    outcomes.outcome, metric, margin, seconds, synthetic, marks.provisional or runs.provisional as provisional,
+    outcomes.outcome, deciding, metric, margin, seconds, synthetic, marks.provisional or runs.provisional as provisional,
     coalesce((select any_value(label) from run_models where run = $run and model = system), system) as candidate,
     coalesce((select any_value(label) from run_models where run = $run and model = other), other) as against,
     (select list(distinct corpus order by corpus) from run_inputs where run = $run and role = 'tested' and corpus is not null) as corpora,
