@@ -17,6 +17,7 @@ from evalstore.explorer.reading import Reader
 from evalstore.schema.contents import WITHHELD
 from evalstore.schema.database import Database
 from evalstore.schema.rows import Row
+from evalstore.workflows.choosing import Choice
 from evalstore.workflows.embedding import Request
 
 # What the run took from the store stays as it was, so that the two runs pair up. Counts of
@@ -90,20 +91,10 @@ class Repeater:
             job.command = shlex.join(words)
         if own:
             job.doing = f"Embedding the windows that changed, with {', '.join(own)}"
-            Request(
-                models=own,
-                corpus=corpora,
-                lengths=lengths,
-                enroll=None,
-                probes=None,
-                trials=trials,
-                conditions=conditions,
-                device=None,
-                batch_size=None,
-                precision=None,
-                costs="never",
-                ray=False,
-            ).carry_out(self._db)
+            windows = Choice(
+                corpora, lengths, enroll=None, probes=None, trials=trials, conditions=conditions
+            )
+            Request(own, windows, costs="never").carry_out(self._db)
 
 
 def _recipe(condition: Row) -> Recipe:

@@ -45,22 +45,13 @@ class EmbedVerbs(Verbs):
         """
         from evalstore.etl.conditions.recipes import parse_all
         from evalstore.etl.lengths import parse_seconds
+        from evalstore.workflows.choosing import Choice
         from evalstore.workflows.embedding import Request
 
-        request = Request(
-            models=models,
-            corpus=listed(corpus),
-            lengths=None if seconds is None else parse_seconds(seconds),
-            enroll=enroll,
-            probes=probes,
-            trials=trials,
-            conditions=parse_all(listed(condition)),
-            device=device,
-            batch_size=batch_size,
-            precision=precision,
-            costs=costs,
-            ray=ray,
-        )
+        lengths = None if seconds is None else parse_seconds(seconds)
+        conditions = parse_all(listed(condition))
+        windows = Choice(listed(corpus), lengths, enroll, probes, trials, conditions)
+        request = Request(models, windows, costs, device, batch_size, precision, ray)
         # A job is long and often unattended, so it waits for as long as the store is held.
         return request.carry_out(self.db.waiting())
 

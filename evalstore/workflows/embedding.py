@@ -12,7 +12,6 @@ from evalstore.embed.model import load_all
 from evalstore.embed.resolving import resolve
 from evalstore.embed.turns import Turns, tell_of_gaps
 from evalstore.errors import EvalstoreError
-from evalstore.etl.conditions.recipes import Recipe
 from evalstore.etl.covering import cover_segments
 from evalstore.options import at_least
 from evalstore.progress import log
@@ -26,17 +25,12 @@ class Request:
     """The options of ``embed``, parsed."""
 
     models: Sequence[str | Plugin]
-    corpus: list[str]
-    lengths: Sequence[float] | None
-    enroll: int | None
-    probes: int | None
-    trials: str | None
-    conditions: Sequence[Recipe]
-    device: str | None
-    batch_size: int | None
-    precision: str | None
+    windows: Choice
     costs: str
-    ray: bool | str
+    device: str | None = None
+    batch_size: int | None = None
+    precision: str | None = None
+    ray: bool | str = False
 
     def __post_init__(self) -> None:
         at_least(1, batch_size=self.batch_size)
@@ -45,10 +39,7 @@ class Request:
 
     def carry_out(self, db: Database) -> pa.Table:
         """A row per model."""
-        choice = Choice(
-            self.corpus, self.lengths, self.enroll, self.probes, self.trials, self.conditions
-        )
-        chooser = choice.prepared(db)
+        chooser = self.windows.prepared(db)
         if self.ray:
             cluster.check(self.ray, self.device)
         with db.read() as con:
