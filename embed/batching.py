@@ -71,7 +71,7 @@ class Batcher:
         batch_s = self._size * _FULL_BATCH_S if batch_size or device != "cpu" else _CPU_BATCH_S
         self._max_samples = self._full_samples = round(batch_s * self._rate)
         self._on_gpu = device != "cpu"
-        self._patience, self._good_batches, self._has_grown = _BATCHES_BEFORE_GROWING, 0, False
+        self._grow_after, self._good_batches, self._has_grown = _BATCHES_BEFORE_GROWING, 0, False
         self._waiting: defaultdict[int, list[Item]] = defaultdict(list)
         self._waiting_samples = 0
         self._workers: Workers[tuple[list[Item], str]] = Workers(on_gpu=self._on_gpu)
@@ -233,12 +233,12 @@ class Batcher:
             ) from error
 
     def _shrink(self, max_samples: int) -> None:
-        self._patience *= 2 if self._has_grown else 1
+        self._grow_after *= 2 if self._has_grown else 1
         self._max_samples, self._good_batches, self._has_grown = max(1, max_samples), 0, False
 
     def _grow(self) -> None:
         self._good_batches += 1
-        if self._max_samples < self._full_samples and self._good_batches >= self._patience:
+        if self._max_samples < self._full_samples and self._good_batches >= self._grow_after:
             self._max_samples = min(2 * self._max_samples, self._full_samples)
             self._good_batches, self._has_grown = 0, True
 

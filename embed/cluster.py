@@ -66,16 +66,16 @@ class Cluster:
         work = self.ray.remote(**options)(cluster_worker.work)
         even_s = sum(w.seconds for w in windows) / (_TASKS_PER_WORKER * self.n_workers)
         tasks = in_parts(windows, min(_TASK_S[self.resource], even_s))
-        flying: list[Any] = []
+        in_flight: list[Any] = []
         faults: dict[str, str] = {}
         shared = self._share(order)
         try:
             while True:
-                room = max(0, _TASKS_PER_WORKER * self.n_workers - len(flying))
-                flying += [work.remote(shared, task) for task in islice(tasks, room)]
-                if not flying:
+                room = max(0, _TASKS_PER_WORKER * self.n_workers - len(in_flight))
+                in_flight += [work.remote(shared, task) for task in islice(tasks, room)]
+                if not in_flight:
                     break
-                [ready], flying = self.ray.wait(flying)
+                [ready], in_flight = self.ray.wait(in_flight)
                 done = self.ray.get(ready)
                 for name, output in done.outputs.items():
                     batchers[name].absorb(output)
@@ -87,7 +87,7 @@ class Cluster:
             cause = summary(getattr(error, "cause", error))
             raise EvalstoreError(f"A task on the Ray cluster failed ({cause}). {_AGAIN}") from error
         finally:
-            for task in flying:
+            for task in in_flight:
                 self.ray.cancel(task)
         if faults:
             raise StaleAudio(faults)

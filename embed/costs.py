@@ -114,8 +114,8 @@ def _in_fresh_process(subject: Subject, batch_size: int | None) -> stopwatch.Fig
         )
         if result.exists():
             return dict(json.loads(result.read_text()))
-    last_words = child.stderr.strip().rpartition("\n")[2]
-    cause = last_words if child.returncode == 1 else f"exit status {child.returncode}"
+    last_line = child.stderr.strip().rpartition("\n")[2]
+    cause = last_line if child.returncode == 1 else f"exit status {child.returncode}"
     log.warning(
         "The vectors of %s are stored, but measuring its cost failed (%s). "
         "The next embed tries again.",

@@ -246,7 +246,7 @@ def _read(windows: list[Window], rate: int) -> Iterator[Floats | str]:
                 done += 1
                 yield _fault(samples) or samples
         except AudioError as error:
-            # The system's refusal may pass, and a stored failure is never tried again.
+            # A read error may be temporary, and a stored failure is never tried again.
             if error.cause.startswith(_UNREADABLE):
                 raise
             if not _can_seek(path):

@@ -18,13 +18,13 @@ PAUSES_S = (1.0, 2.0, 4.0)
 _RETRYING_S = 20.0
 # The hub counts requests in spans of five minutes.
 _LONGEST_PAUSE_S = 300.0
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_TEMPORARY_STATUSES = (408, 429, 500, 502, 503, 504)
 
 T = TypeVar("T")
 
 
 def retried(what: str, fetch: Callable[[], T]) -> T:
-    """The hub's library does not repeat its listings or a 503 for a file, nor torch.hub a thing."""
+    """The hub's library does not retry its listings or a 503, and torch.hub retries nothing."""
     spent_s, failed_before = 0.0, False
     for pause_s in PAUSES_S:
         began = time.monotonic()
@@ -33,7 +33,7 @@ def retried(what: str, fetch: Callable[[], T]) -> T:
         except Exception as error:
             spent_s += time.monotonic() - began if failed_before else 0.0
             failed_before, wait_s = True, max(pause_s, _asked_pause_s(error))
-            if not _may_pass(error) or spent_s > _RETRYING_S or wait_s > _LONGEST_PAUSE_S:
+            if not _is_temporary(error) or spent_s > _RETRYING_S or wait_s > _LONGEST_PAUSE_S:
                 raise
             log.info("%s: %s. Trying again in %g s.", what, cause(error), wait_s)
         time.sleep(wait_s)
@@ -103,9 +103,9 @@ def cause(error: BaseException) -> str | None:
     return None
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_temporary(error: BaseException) -> bool:
     if status := _reply(error)[0]:
-        return status in _PASSING_STATUSES
+        return status in _TEMPORARY_STATUSES
     return bool(_broken_connection(error)) and not _find(error, ssl.SSLCertVerificationError)
 
 

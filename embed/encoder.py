@@ -40,7 +40,7 @@ class Encoder:
     with ``live_sha256`` for weights that are only in memory.
     ``on_one_core`` is ``embed`` for workers: many can call it at once, and it starts no threads
     on a CPU. ``why_no_gpu`` is set where the model is not on a GPU that is there, or was asked for.
-    ``steady`` gives the stored test vector, where ``embed`` rounds it too much to repeat it.
+    ``in_fp32`` gives the stored test vector, where ``embed`` rounds it too much to repeat it.
     """
 
     embed: Callable[[Floats], Any]
@@ -58,7 +58,7 @@ class Encoder:
     on_one_core: Callable[[Floats], Any] | None = None
     portable: Portable | None = None
     why_no_gpu: str | None = None
-    steady: Callable[[Floats], Any] | None = None
+    in_fp32: Callable[[Floats], Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from evalstore.embed.audio_cache import AudioCache
 from evalstore.embed.batching import Batcher
 from evalstore.embed.decoding import Degraders, StaleAudio, Window, decode, in_reading_order
 from evalstore.embed.optimised import suitable_s
-from evalstore.embed.tape import Tape
 
 
 def audio_s_for(model: str, windows: Sequence[Window]) -> float:
@@ -19,7 +19,7 @@ def feed(
     batchers: Mapping[str, Batcher],
     windows: Sequence[Window],
     degraders: Degraders,
-    tape: Tape | None = None,
+    cache: AudioCache | None = None,
 ) -> Iterator[None]:
     """Decode each window once for all models. Yields whenever there may be new output.
 
@@ -32,7 +32,7 @@ def feed(
         own = _of_models(windows, group) if on_gpu and on_cpu else windows
         try:
             yield from _feed(
-                group, _longest_first(own) if group is on_gpu else own, degraders, tape
+                group, _longest_first(own) if group is on_gpu else own, degraders, cache
             )
         except StaleAudio as error:
             stale = error
@@ -56,12 +56,12 @@ def _feed(
     batchers: Mapping[str, Batcher],
     windows: Sequence[Window],
     degraders: Degraders,
-    tape: Tape | None,
+    cache: AudioCache | None,
 ) -> Iterator[None]:
     rates = {name: batcher.model.encoder.rate for name, batcher in batchers.items()}
     stale = None
     try:
-        for item in (tape.decode if tape else decode)(windows, rates, degraders):
+        for item in (cache.decode if cache else decode)(windows, rates, degraders):
             for name in item.window.models:
                 if rates[name] == item.rate:
                     batchers[name].add(item.window.window_id, item.audio)

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from evalstore.embed import ledger
+from evalstore.embed.audio_cache import AudioCache
 from evalstore.embed.batching import Batcher, Output
 from evalstore.embed.cluster import Cluster
 from evalstore.embed.decoding import Degraders, Window, in_reading_order, require_files
 from evalstore.embed.feeding import audio_s_for, feed
 from evalstore.embed.model import Model
 from evalstore.embed.spool import PATIENCE_S, Spool
-from evalstore.embed.tape import Tape
 from evalstore.progress import bar, log
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
@@ -95,7 +95,7 @@ class Job:
         self,
         degraders: Degraders | None = None,
         cluster: Cluster | None = None,
-        tape: Tape | None = None,
+        cache: AudioCache | None = None,
     ) -> None:
         """Decode each window once for all models. The store is open only while saving."""
         total = sum(len(window.models) for window in self._windows)
@@ -105,12 +105,12 @@ class Job:
         saving: Future[None] | None = None
         with (
             bar(
-                total, f"Embedding {self.names[-1]}" if tape else "Embedding", "window"
+                total, f"Embedding {self.names[-1]}" if cache else "Embedding", "window"
             ) as progress,
             ThreadPoolExecutor(1, thread_name_prefix="evalstore-save") as saver,
         ):
             try:
-                for _ in self._work(degraders or {}, cluster, tape):
+                for _ in self._work(degraders or {}, cluster, cache):
                     if news := self._finished() - before - progress.n:
                         progress.update(news)
                     if time.monotonic() > self._due and (not saving or saving.done()):
@@ -141,13 +141,13 @@ class Job:
         return sum(batcher.finished for batcher in self._batchers.values())
 
     def _work(
-        self, degraders: Degraders, cluster: Cluster | None, tape: Tape | None
+        self, degraders: Degraders, cluster: Cluster | None, cache: AudioCache | None
     ) -> Iterator[None]:
         if cluster:
             return cluster.feed(self._batchers, self._windows, self._batch_size, degraders)
         for name, batcher in self._batchers.items():
             batcher.expect(audio_s_for(name, self._windows))
-        return feed(self._batchers, self._windows, degraders, tape)
+        return feed(self._batchers, self._windows, degraders, cache)
 
     def _take_output(self) -> None:
         for name, each in self._batchers.items():

@@ -107,11 +107,11 @@ def load_all(
     models = [_load(spec, device) for spec in specs]
     for model in models:
         if not quiet and (model.encoder.device != "cpu" or model.encoder.why_no_gpu):
-            tell_device(model.name, model.encoder)
+            log_device(model.name, model.encoder)
     return models
 
 
-def tell_device(name: str, encoder: Encoder) -> None:
+def log_device(name: str, encoder: Encoder) -> None:
     where = f"{name} runs on {encoder.device} ({encoder.hardware})."
     if encoder.why_no_gpu:
         log.warning("%s %s", where, encoder.why_no_gpu)
@@ -123,7 +123,7 @@ def _load(spec: Spec, device: str | None) -> Model:
     try:
         return verified(spec, open_encoder(spec, device))
     except EvalstoreError as error:
-        # torch lacks some operations and types on a Mac's GPU, and says so in these letters.
+        # torch lacks some operations and types on a Mac's GPU, and its errors then say "MPS".
         if check_device(device) not in (None, "mps") or "MPS" not in str(error.__cause__):
             raise
         why = f"It fails on mps ({summary(error.__cause__ or error)})."
@@ -177,17 +177,17 @@ def verified(spec: Spec, encoder: Encoder) -> Model:
             "its vector for a test signal is zero or not finite. "
             "Check the checkpoint, its options and the precision."
         )
-    known_by = _call(spec, encoder.steady, signals[:1].copy())[0] if encoder.steady else alone
+    stored = _call(spec, encoder.in_fp32, signals[:1].copy())[0] if encoder.in_fp32 else alone
     # A model that cannot take a batch at all is run singly too.
     with suppress(Exception):
         if _agree(alone, _call(spec, encoder.embed, signals[::-1].copy())[1], spec, ROUNDING):
-            return Model(spec, encoder, known_by, batches=True)
+            return Model(spec, encoder, stored, batches=True)
     if not _agree(alone, _call(spec, encoder.embed, signals[:1])[0], spec, ROUNDING):
         raise spec.error(
             "it gives two different vectors for the same audio. Turn off its dropout and dither."
         )
     log.info("%s gives other results in a batch, so it gets one window at a time.", spec.name)
-    return Model(spec, encoder, known_by, batches=False)
+    return Model(spec, encoder, stored, batches=False)
 
 
 def check_signals(count: int, seconds: float, rate: int) -> Floats:

@@ -17,7 +17,7 @@ _WHOLE_NUMBER = re.compile(
     r"(?<![0-9]\.)(?P<number>[0-9]{1,18})(?![a-z0-9]|\.[0-9])",
     re.IGNORECASE,
 )
-_ASIDE = re.compile(
+_NOT_A_STEP = re.compile(
     r"(?<![a-z])(best|last|latest|final|avg|averaged?|ema|swa)(?![a-z])", re.IGNORECASE
 )
 _SPEECHBRAIN_DATE = re.compile(r"CKPT\+\d{4}-\d\d-\d\d\+[\d+-]+")
@@ -76,8 +76,8 @@ def _numbers(pattern: str, path: str) -> list[str]:
     def is_variable(start: int, end: int) -> bool:
         return any(start <= high and low <= end for low, high in spans)
 
-    asides = [word.span() for word in _ASIDE.finditer(path)]
-    if any(low <= start and end <= high for low, high in spans for start, end in asides):
+    words = [word.span() for word in _NOT_A_STEP.finditer(path)]
+    if any(low <= start and end <= high for low, high in spans for start, end in words):
         return []
     if STEP in pattern:
         before, after = map(_expression, pattern.split(STEP, 1))

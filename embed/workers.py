@@ -32,26 +32,26 @@ class Workers(Generic[Label]):
     def __init__(self, *, on_gpu: bool = False) -> None:
         self.count, self._on_gpu = _STREAMS if on_gpu else cores(), on_gpu
         self._counted_to, self._counting = 0.0, Lock()
-        self._flying: deque[tuple[Label, Future[Result]]] = deque()
+        self._in_flight: deque[tuple[Label, Future[Result]]] = deque()
 
     def __len__(self) -> int:
-        return len(self._flying)
+        return len(self._in_flight)
 
     def submit(self, label: Label, work: Callable[[], Floats]) -> None:
         threads = _threads(self.count, os.getpid(), self._on_gpu)
-        self._flying.append((label, threads.submit(self._timed, work)))
+        self._in_flight.append((label, threads.submit(self._timed, work)))
 
     def results(self, leave: int) -> Iterator[tuple[Label, Result]]:
         """In order: what is ready, and as much more as it takes to leave that many in flight."""
-        while self._flying and (len(self) > leave or self._flying[0][1].done()):
+        while self._in_flight and (len(self) > leave or self._in_flight[0][1].done()):
             try:
-                result = self._flying[0][1].result()
+                result = self._in_flight[0][1].result()
             except KeyboardInterrupt:
                 # Python would run everything that is queued before it exits.
-                while self._flying:
-                    self._flying.pop()[1].cancel()
+                while self._in_flight:
+                    self._in_flight.pop()[1].cancel()
                 raise
-            yield self._flying.popleft()[0], result
+            yield self._in_flight.popleft()[0], result
 
     def _timed(self, work: Callable[[], Floats]) -> Result:
         began = time.perf_counter()

@@ -22,7 +22,7 @@ Audio = str | os.PathLike[str] | tuple[NDArray[np.floating], int]
 
 NO_SPEECH = "no speech"
 # A window that changes for less than this share of its length is mostly pause.
-_AMPLE = 0.25
+_SPEECH_SHARE = 0.25
 # Steady noise changes by chance, for up to about 1% of its length.
 _CHANCE = 0.03
 
@@ -50,20 +50,20 @@ def cut(audio: Audio, number: int, seconds: float, rate: int, most: int) -> Clip
         windows = _of_file(Path(audio).expanduser(), seconds, rate)
     else:
         windows = _of_array(audio, number, seconds, rate)
-    ample, sparse = [], []
+    full, sparse = [], []
     fault = f"shorter than {describe(seconds)}" if seconds else NO_SPEECH
     with closing(windows):
         for start_s, samples in windows:
             fault = NO_SPEECH
             changing = changing_seconds(samples, rate)
-            if changing >= max(LEAST_S, _AMPLE * len(samples) / rate):
-                ample.append((start_s, samples))
-                if len(ample) == most:
+            if changing >= max(LEAST_S, _SPEECH_SHARE * len(samples) / rate):
+                full.append((start_s, samples))
+                if len(full) == most:
                     break
             elif changing >= max(LEAST_S, _CHANCE * len(samples) / rate):
                 sparse.append((changing, start_s, samples))
                 sparse = sorted(sparse, key=lambda each: -each[0])[:most]
-    kept = [*ample, *((start_s, samples) for _, start_s, samples in sparse)][:most]
+    kept = [*full, *((start_s, samples) for _, start_s, samples in sparse)][:most]
     return Clip(clip_name(audio, number), kept, None if kept else fault)
 
 

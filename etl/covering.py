@@ -1,4 +1,4 @@
-"""One window in every segment, so that an audit hears those that no plan chose."""
+"""One window in every segment, so that an audit covers those that no plan chose."""
 
 from collections.abc import Sequence
 
@@ -19,11 +19,11 @@ def cover_segments(con: Connection, corpora: Sequence[str], models: Sequence[str
     """
     segments = fetch(
         con,
-        "with heard as (select corpus, segment as name, recording from embeddings "
+        "with embedded as (select corpus, segment as name, recording from embeddings "
         "join windows using (window_id) where model in $models "
         "group by corpus, segment, recording having count(distinct model) = len($models)) "
         "select corpus, speaker, session, name as segment, recording, channel, path, "
-        "start_s, end_s from segments anti join heard using (corpus, name, recording) "
+        "start_s, end_s from segments anti join embedded using (corpus, name, recording) "
         "where corpus in $corpora and recording is not null order by corpus, name",
         corpora=list(corpora),
         models=list(models),

@@ -22,7 +22,7 @@ _WIDE = 1024
 class Stages:
     """A model in two parts. ``features`` is the toolkit's front end, with frames on ``time_axis``.
 
-    ``network`` gives a twin of the rest, and the call from one window's features to its vector.
+    ``network`` gives a copy of the rest, and the call from one window's features to its vector.
     """
 
     features: Step
@@ -30,8 +30,8 @@ class Stages:
     network: Callable[[], tuple[torch.nn.Module, Step]]
 
 
-def twin_of(network: torch.nn.Module) -> Any:
-    """A copy that shares the weights, whose layers can be changed while the original stays."""
+def copy_sharing_weights(network: torch.nn.Module) -> Any:
+    """Its layers can be changed for the export while the original stays as it is."""
     weights = (*network.parameters(), *network.buffers())
     return copy.deepcopy(network, {id(each): each for each in weights})
 

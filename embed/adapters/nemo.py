@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from evalstore.embed.adapters.exporting import Stages, Step, attentive_pooling, twin_of
+from evalstore.embed.adapters.exporting import Stages, Step, attentive_pooling, copy_sharing_weights
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.encoder import RATE, Encoder, Floats
 from evalstore.embed.sources import find_file
@@ -52,9 +52,9 @@ def _unmasked(model: Any) -> tuple[torch.nn.Module, Step]:
 
     if not all(block.conv_mask for block in model.encoder.encoder):
         raise ValueError("its convolutions see the padding")
-    twin = twin_of(torch.nn.ModuleList([model.encoder, model.decoder]))
-    encoder, decoder = twin
-    for layer in twin.modules():
+    copy = copy_sharing_weights(torch.nn.ModuleList([model.encoder, model.decoder]))
+    encoder, decoder = copy
+    for layer in copy.modules():
         if isinstance(layer, MaskedConv1d):
             layer.use_mask = False
         elif isinstance(layer, SqueezeExcite) and layer.context_window < 0:
@@ -68,7 +68,7 @@ def _unmasked(model: Any) -> tuple[torch.nn.Module, Step]:
         encoded, _ = encoder(audio_signal=frames, length=torch.full((1,), frames.shape[2]))
         return decoder(encoder_output=encoded, length=None)[1]
 
-    return twin, forward
+    return copy, forward
 
 
 def _excited(gate: Step, frames: torch.Tensor, lengths: torch.Tensor) -> tuple[Any, Any]:

@@ -63,11 +63,11 @@ def load(spec: Spec, device: str | None) -> Encoder:
         return session.run([output], {feed: on_all_cores(windows)})[0]
 
     # A second copy of the weights, so only once a job is long enough to have workers.
-    narrow, opening = cache(lambda: _session(found.path, "cpu", 1)[0]), Lock()
+    one_thread, opening = cache(lambda: _session(found.path, "cpu", 1)[0]), Lock()
 
     def on_one_core(windows: Floats) -> Any:
         with opening:
-            shared = narrow() if cores() > 1 else session
+            shared = one_thread() if cores() > 1 else session
         return shared.run([output], {feed: in_turn(windows)})[0]
 
     frontend = {"features": "kaldi fbank", "window": window, "scale": scale, "mels": mels}

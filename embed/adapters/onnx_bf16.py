@@ -64,7 +64,7 @@ def encoder(
         embed=lambda windows: np.concatenate(side_by_side(one, windows[:, None])),
         on_one_core=lambda windows: np.concatenate([one(row) for row in windows[:, None]]),
         runtime=RUNTIME,
-        steady=exact.embed,
+        in_fp32=exact.embed,
     )
 
 

@@ -13,7 +13,7 @@ from speechbrain.nnet.pooling import StatisticsPooling
 from speechbrain.utils.checkpoints import hook_on_loading_state_dict_checkpoint
 from speechbrain.utils.parameter_transfer import Pretrainer
 
-from evalstore.embed.adapters.exporting import Stages, Step, attentive_pooling, twin_of
+from evalstore.embed.adapters.exporting import Stages, Step, attentive_pooling, copy_sharing_weights
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.adapters.torch_weights import load_strictly, read_checkpoint
 from evalstore.embed.encoder import RATE, Encoder, Floats
@@ -43,7 +43,7 @@ def load(spec: Spec, device: str | None) -> Encoder:
     files = _load_weights(spec, modules, settings["pretrainer"], found.path)
     for module in modules.modules():
         if isinstance(module, StatisticsPooling):
-            _hold_noise_still(module)
+            _make_noise_constant(module)
     model = EncoderClassifier(dict(modules), settings, run_opts={"device": str(placement.device)})
 
     def forward(windows: Floats) -> torch.Tensor:
@@ -84,13 +84,13 @@ def _find(spec: Spec) -> tuple[Found, Path]:
 
 def _unmasked(network: torch.nn.Module) -> tuple[torch.nn.Module, Step]:
     """Without lengths, the layers take it that nothing is padded."""
-    twin = twin_of(network)
-    for layer in twin.modules():
+    copy = copy_sharing_weights(network)
+    for layer in copy.modules():
         if isinstance(layer, AttentiveStatisticsPooling) and layer.global_context:
             first = layer.tdnn
             rest = torch.nn.Sequential(first.activation, first.norm, layer.tanh, layer.conv)
             layer.forward = attentive_pooling(first.conv.conv, rest, layer.eps)
-    return twin, lambda frames: twin(frames, None).flatten(1)
+    return copy, lambda frames: copy(frames, None).flatten(1)
 
 
 def refuse_foreign_code(spec: Spec, text: str) -> None:
@@ -141,7 +141,7 @@ def _load_weights(spec: Spec, modules: torch.nn.Module, listed: Any, folder: Pat
     return list(files.values())
 
 
-def _hold_noise_still(pooling: Any) -> None:
+def _make_noise_constant(pooling: Any) -> None:
     """x-vector's pooling adds noise of 1 to 9 eps even in eval mode. Add its mean instead."""
     pooling._get_gauss_noise = lambda shape, device: torch.full(
         shape, 5 * pooling.eps, device=device

@@ -107,13 +107,9 @@ class Placement:
             with torch.inference_mode(), placement.computing():
                 return forward(windows).float().cpu().numpy()
 
-        def embed(windows: Floats) -> Any:
+        def embed(windows: Floats, placement: Placement = self) -> Any:
             with _at_most_threads(n_cores):
-                return run(windows)
-
-        def in_fp32(windows: Floats) -> Any:
-            with _at_most_threads(n_cores):
-                return run(windows, Placement(self.device, "fp32"))
+                return run(windows, placement)
 
         def on_one_core(windows: Floats) -> Any:
             _keep_to_one_thread()
@@ -127,6 +123,7 @@ class Placement:
         def peak_gpu_bytes() -> int:
             return torch.cuda.max_memory_reserved(self.device)
 
+        in_fp32 = partial(embed, placement=Placement(self.device, "fp32"))
         return Encoder(
             embed=embed,
             frontend=frontend,

@@ -10,7 +10,7 @@ from evalstore.embed.job import Job
 from evalstore.embed.ledger import stored_specs
 from evalstore.embed.model import load_all
 from evalstore.embed.resolving import resolve
-from evalstore.embed.turns import Turns, tell_of_gaps
+from evalstore.embed.series_job import SeriesJob, warn_of_gaps
 from evalstore.errors import EvalstoreError
 from evalstore.etl.covering import cover_segments
 from evalstore.options import at_least
@@ -45,27 +45,27 @@ class Request:
         with db.read() as con:
             stored = stored_specs(con)
         specs = resolve(self.models, stored, self.precision, whole_series=True)
-        turns = Turns(db, specs, self.device, self.batch_size, on_cluster=bool(self.ray))
+        work = SeriesJob(db, specs, self.device, self.batch_size, on_cluster=bool(self.ray))
         with db.write() as con:
             window_ids = chooser.choose(con)
-            turns.prepare(con, window_ids)
+            work.prepare(con, window_ids)
         for note in chooser.notes:
             log.info("%s", note)
         degraders = chooser.degraders()
         with cluster.connect(self.ray, self.device) as workers:
-            turns.run(degraders, workers)
-        tell_of_gaps(db, specs, window_ids)
+            work.run(degraders, workers)
+        warn_of_gaps(db, specs, window_ids)
         if self.costs != "never":
-            subjects = list(turns.subjects.values())
+            subjects = list(work.subjects.values())
             costs.record(db, subjects, self.batch_size, again=self.costs == "again")
         return pa.Table.from_pylist(
             [
                 {
                     "model": spec.name,
                     "windows": len(window_ids),
-                    "embedded": turns.job.tallies[spec.name].vectors,
-                    "failed": turns.job.tallies[spec.name].failures,
-                    "device": f"Ray's {workers.resource}s" if workers else turns.device_of(spec),
+                    "embedded": work.job.tallies[spec.name].vectors,
+                    "failed": work.job.tallies[spec.name].failures,
+                    "device": f"Ray's {workers.resource}s" if workers else work.device_of(spec),
                 }
                 for spec in specs
             ]
@@ -81,8 +81,8 @@ def hear_every_segment(
         refuse_anonymized(con, corpora)
         stored = stored_specs(con)
     loaded = load_all(resolve(models, stored), device)
-    heard_by, job = [model.name for model in loaded], Job(db, loaded)
+    model_names, job = [model.name for model in loaded], Job(db, loaded)
     with db.write() as con:
-        job.prepare(con, cover_segments(con, corpora, heard_by))
+        job.prepare(con, cover_segments(con, corpora, model_names))
     job.run()
-    return heard_by
+    return model_names

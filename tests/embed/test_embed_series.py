@@ -18,7 +18,7 @@ import pytest
 from embed_support import PLAN_WORDS, WINDOWS, embed, plugin, rows, vectors, with_shared_corpus
 
 from evalstore import EvalstoreError, Store
-from evalstore.embed import costs, decoding, stopwatch, tape
+from evalstore.embed import audio_cache, costs, decoding, stopwatch
 from evalstore.embed.resolving import resolve
 
 
@@ -247,8 +247,10 @@ def test_one_decoding_and_one_checkpoint_in_memory(
     free_bytes, n_parts, store, counted, monkeypatch
 ):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_bytes))
-    sizes, erase = [], tape.Tape.erase
-    monkeypatch.setattr(tape.Tape, "erase", lambda self: sizes.append(self._size) or erase(self))
+    sizes, clear = [], audio_cache.AudioCache.clear
+    monkeypatch.setattr(
+        audio_cache.AudioCache, "clear", lambda self: sizes.append(self._size) or clear(self)
+    )
     done = embed(store, f"exp={LIGHTNING}", "mfcc")
     assert [row["embedded"] for row in done] == [WINDOWS] * 6
     assert list(counted.decoded.values()) == [1] * WINDOWS
@@ -266,9 +268,9 @@ def test_degraded_windows_and_other_rates_are_decoded_once_too(store, counted):
 
 
 def test_ctrl_c_leaves_no_audio_and_the_series_carries_on(store, counted, monkeypatch):
-    files, make = [], tape.tempfile.TemporaryFile
+    files, make = [], audio_cache.tempfile.TemporaryFile
     monkeypatch.setattr(
-        tape.tempfile, "TemporaryFile", lambda **kw: files.append(make(**kw)) or files[-1]
+        audio_cache.tempfile, "TemporaryFile", lambda **kw: files.append(make(**kw)) or files[-1]
     )
     beside = set(store.path.parent.iterdir())
     counted.before = lambda: signal.raise_signal(signal.SIGINT)
@@ -285,7 +287,7 @@ def test_a_full_disk_costs_only_time(store, counted, monkeypatch, caplog):
     def full(**_):
         raise OSError(errno.EDQUOT, "Disk quota exceeded")
 
-    monkeypatch.setattr(tape.tempfile, "TemporaryFile", full)
+    monkeypatch.setattr(audio_cache.tempfile, "TemporaryFile", full)
     embed(store, f"exp={LIGHTNING}")
     assert caplog.text.count("Disk quota exceeded") == 1
     assert_complete(store)

@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from evalstore.embed import ledger
+from evalstore.embed.audio_cache import AudioCache
 from evalstore.embed.cluster import Cluster
 from evalstore.embed.costs import Subject
 from evalstore.embed.decoding import Degraders, in_parts, in_reading_order
 from evalstore.embed.hardware import release_memory
 from evalstore.embed.job import Job
-from evalstore.embed.model import Model, load_all, require_installed, tell_device
+from evalstore.embed.model import Model, load_all, log_device, require_installed
 from evalstore.embed.spec import Spec
-from evalstore.embed.tape import Tape
 from evalstore.etl.audio import content_hash
 from evalstore.progress import log
 from evalstore.schema import series
@@ -23,7 +23,7 @@ from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
 
 
-class Turns:
+class SeriesJob:
     """Used as a :class:`Job` is. The first turn is for all plain models and one checkpoint."""
 
     def __init__(
@@ -44,7 +44,7 @@ class Turns:
         # The models that have been loaded, and so checked against the store.
         self.subjects: dict[str, Subject] = {}
         self._unchanged: set[str] = set()
-        self._told: set[tuple[str, str]] = set()
+        self._logged: set[tuple[str, str]] = set()
         models = self._load(self._turns[0])
         self._samples_per_s = sum({model.encoder.rate for model in models})
         self.job = Job(db, models, batch_size)
@@ -58,26 +58,26 @@ class Turns:
         if len(self._turns) == 1:
             self.job.run(degraders, cluster)
         else:
-            tape = Tape(self._db.path.resolve().parent)
+            cache = AudioCache(self._db.path.resolve().parent)
             try:
-                self._take_turns(tape, lambda: self.job.run(degraders, cluster, tape))
+                self._take_turns(cache, lambda: self.job.run(degraders, cluster, cache))
             finally:
-                tape.erase()
+                cache.clear()
         self.job.take([])
 
     def device_of(self, spec: Spec) -> str | None:
         """None for a checkpoint that did not need loading."""
         return self.subjects[spec.name].device if spec.name in self.subjects else None
 
-    def _take_turns(self, tape: Tape, run: Callable[[], None]) -> None:
+    def _take_turns(self, cache: AudioCache, run: Callable[[], None]) -> None:
         parts = [self._window_ids]
         if not self._on_cluster:
             with self._db.read() as con:
                 windows = in_reading_order(ledger.all_windows(con, self._window_ids))
-            split = in_parts(in_reading_order(windows), tape.holds_s(self._samples_per_s))
+            split = in_parts(windows, cache.capacity_s(self._samples_per_s))
             parts = [[window.window_id for window in part] for part in split] or parts
         for window_ids in parts:
-            due = [turn for turn in self._turns if self._is_due(turn, window_ids)]
+            due = [turn for turn in self._turns if self._must_load(turn, window_ids)]
             for turn in due:
                 if self.job.names != [spec.name for spec in turn]:
                     self.job.take([])
@@ -85,21 +85,21 @@ class Turns:
                     self.job.take(self._load(turn))
                 with self._db.write() as con:
                     self.job.prepare(con, window_ids)
-                tape.recording = turn is not due[-1]
+                cache.keeps_new = turn is not due[-1]
                 run()
-            tape.erase()
+            cache.clear()
 
     def _load(self, specs: Sequence[Spec]) -> list[Model]:
         models = load_all(specs, self._device, quiet=True)
         for model in models:
             name = series.name_of(model.name) or model.name
-            if not self._on_cluster and (name, model.encoder.device) not in self._told:
-                self._told.add((name, model.encoder.device))
-                tell_device(name, model.encoder)
+            if not self._on_cluster and (name, model.encoder.device) not in self._logged:
+                self._logged.add((name, model.encoder.device))
+                log_device(name, model.encoder)
             self.subjects[model.name] = Subject.of(model)
         return models
 
-    def _is_due(self, specs: Sequence[Spec], window_ids: Sequence[int]) -> bool:
+    def _must_load(self, specs: Sequence[Spec], window_ids: Sequence[int]) -> bool:
         """A checkpoint with nothing to embed is still loaded once, unless its file is unchanged."""
         names = [spec.name for spec in specs]
         with self._db.read() as con:
@@ -115,7 +115,7 @@ class Turns:
         return False
 
 
-def tell_of_gaps(db: Database, specs: Sequence[Spec], window_ids: Sequence[int]) -> None:
+def warn_of_gaps(db: Database, specs: Sequence[Spec], window_ids: Sequence[int]) -> None:
     """Trainers delete old checkpoints, and those cannot follow the rest to new windows."""
     asked = {spec.name for spec in specs}
     counts = Counter(filter(None, map(series.name_of, asked)))

@@ -18,7 +18,7 @@ from evalstore.progress import log
 _MOST_BYTES = 8 * 10**9
 
 
-class Tape:
+class AudioCache:
     """The file has no name, so nobody else can open it and it goes however the process ends.
 
     ``folder`` is the store's, since the system's temporary folder is often held in memory.
@@ -31,16 +31,16 @@ class Tape:
         # By window and rate: where its samples start and how many they are, or why it has none.
         self._places: dict[tuple[int, int], tuple[int, int] | str] = {}
         self._size = 0
-        self.recording = True
+        self.keeps_new = True
 
-    def holds_s(self, samples_per_s: int) -> float:
+    def capacity_s(self, samples_per_s: int) -> float:
         """How much audio to ask for at a time. The rest of the room is for a long last file."""
         return min(self._room / 2, _MOST_BYTES) / (4 * samples_per_s)
 
     def decode(
         self, windows: Sequence[Window], rates: dict[str, int], degraders: Degraders
     ) -> Iterator[Decoded]:
-        """As ``decoding.decode``, which gets only what is not yet on the tape."""
+        """As ``decoding.decode``, which gets only what is not yet in the cache."""
         by_id = {window.window_id: window for window in windows}
         for (window_id, rate), place in self._places.items():
             if (window := by_id.get(window_id)) and rate in map(rates.get, window.models):
@@ -55,11 +55,11 @@ class Tape:
             )
         ]
         for item in decoding.decode(new, rates, degraders):
-            if self.recording:
+            if self.keeps_new:
                 self._keep(item)
             yield item
 
-    def erase(self) -> None:
+    def clear(self) -> None:
         if self._file:
             with suppress(OSError):  # It tries once more to write what a full disk refused.
                 self._file.close()
@@ -81,7 +81,7 @@ class Tape:
                 self._file.write(audio.astype(np.float32, copy=False).tobytes())
                 self._file.flush()
             except OSError as error:
-                self.erase()
+                self.clear()
                 self._room = 0
                 log.warning(
                     "Decoded audio cannot be kept in %s (%s), so each checkpoint decodes it again.",
