@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from evalstore import EvalstoreError
 from evalstore.embed.adapters import campplus, eres2net
-from evalstore.embed.adapters.torch_fbank import fbank
+from evalstore.embed.adapters.three_d_speaker import features
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.batching import Batcher
 from evalstore.embed.encoder import RATE
@@ -34,11 +34,6 @@ NETWORKS = {
 }
 # The loop's time for each window is steady, so it is timed on a sample.
 LOOP_WINDOWS, CHECKED_WINDOWS = 200, 6
-
-
-def features(audio):
-    frames = fbank(audio, 80)
-    return (frames - frames.mean(1, keepdim=True)).mT
 
 
 def clips(lengths):

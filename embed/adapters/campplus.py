@@ -31,7 +31,7 @@ def build(state: Mapping[str, Tensor], mels: int) -> nn.Module:
         nonlinear=_chain(batchnorm=nn.BatchNorm1d(dim, affine=False)),
     )
     head = _chain(
-        maps=nn.Unflatten(1, (1, mels)),
+        maps=_OneMap(),
         conv1=_square(1),
         bn1=nn.BatchNorm2d(_MAPS),
         relu1=nn.ReLU(),
@@ -57,6 +57,13 @@ def _activation(size: int) -> nn.Module:
 def _square(inputs: int, stride: int = 1) -> nn.Module:
     """A stride thins the bands, and never the frames."""
     return nn.Conv2d(inputs, _MAPS, 3, (stride, 1), padding=1, bias=False)
+
+
+class _OneMap(nn.Module):
+    """Not nn.Unflatten, whose export fixes the number of frames."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features[:, None]
 
 
 class _Residual(nn.Module):
@@ -92,10 +99,16 @@ class _Dense(nn.Module):
         local, squeeze, excite = self.cam_layer.values()
         narrow = self.nonlinear2(self.linear1(self.nonlinear1(frames)))
         # The mask is the same all through a segment, so it is computed once for each.
-        means = torch.stack([part.mean(2) for part in narrow.split(_SEGMENT_FRAMES, 2)], 2)
+        means = _by_segment(narrow) / _by_segment(torch.ones_like(narrow[:1, :1]))
         masks = excite(squeeze(means + narrow.mean(2, keepdim=True)).relu()).sigmoid()
-        mask = masks.repeat_interleave(_SEGMENT_FRAMES, 2)[:, :, : frames.shape[2]]
-        return torch.cat([frames, local(narrow) * mask], 1)
+        segments = torch.arange(frames.shape[2], device=frames.device) // _SEGMENT_FRAMES
+        return torch.cat([frames, local(narrow) * masks.index_select(2, segments)], 1)
+
+
+def _by_segment(frames: Tensor) -> Tensor:
+    """Means with the last segment filled by zeros. Unlike a split, it exports for any length."""
+    filled = nn.functional.pad(frames, (0, _SEGMENT_FRAMES - 1))
+    return nn.functional.avg_pool1d(filled, _SEGMENT_FRAMES)
 
 
 class _Moments(nn.Module):

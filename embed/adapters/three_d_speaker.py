@@ -6,6 +6,7 @@ The makers' code is not on PyPI, so the networks are restated here.
 import torch
 
 from evalstore.embed.adapters import campplus, eres2net
+from evalstore.embed.adapters.exporting import Stages, Step, copy_sharing_weights
 from evalstore.embed.adapters.torch_fbank import fbank
 from evalstore.embed.adapters.torch_runtime import Placement
 from evalstore.embed.adapters.torch_weights import find_checkpoint, load_strictly, read_checkpoint
@@ -18,6 +19,12 @@ _NETWORKS = {
     "xvector.block1.tdnnd1.cam_layer.linear1.weight": campplus,
     "layer1_downsample.weight": eres2net,
 }
+
+
+def features(audio: torch.Tensor) -> torch.Tensor:
+    """Filter banks less their mean over time, shaped (batch, mels, frames)."""
+    frames = fbank(audio, _MELS)
+    return (frames - frames.mean(1, keepdim=True)).mT
 
 
 def load(spec: Spec, device: str | None) -> Encoder:
@@ -35,9 +42,12 @@ def load(spec: Spec, device: str | None) -> Encoder:
     load_strictly(spec, network, state)
 
     def forward(windows: Floats) -> torch.Tensor:
-        frames = fbank(placement.tensor(windows), _MELS)
-        vectors: torch.Tensor = network((frames - frames.mean(1, keepdim=True)).mT)
+        vectors: torch.Tensor = network(features(placement.tensor(windows)))
         return vectors
+
+    def for_export() -> tuple[torch.nn.Module, Step]:
+        copy = copy_sharing_weights(network)
+        return copy, copy.forward
 
     return placement.encoder(
         network,
@@ -45,4 +55,5 @@ def load(spec: Spec, device: str | None) -> Encoder:
         frontend={"features": "kaldi fbank", "window": "povey", "scale": "float", "mels": _MELS},
         files=[found.path],
         revision=found.revision,
+        stages=Stages(features, 2, for_export),
     )

@@ -82,6 +82,16 @@ def test_one_graph_gives_the_toolkit_s_vectors_at_every_length(
     assert len(list(cache.iterdir())) == 1
 
 
+@pytest.mark.parametrize("network", ["campplus", "eres2net"])
+def test_one_graph_of_3dspeakers_takes_every_length(network, tmp_path, shared_data):
+    """CAM++ pools over segments of 2 s: these end before, at and after a segment's end."""
+    real = f"campp=3dspeaker:{checkpoints.campplus_weights()}"
+    model = load(real if network == "campplus" else checkpoints.eres2net(tmp_path))
+    lengths = (2, 1.37, 2.015, 2.035, 4.4)
+    windows = [speech(shared_data, index, seconds) for index, seconds in enumerate(lengths)]
+    assert run(model, windows) == {"openvino"}
+
+
 def test_a_length_at_which_it_differs_is_never_taken(ecapa):
     def features(windows):
         wrong = windows.shape[1] >= 48000
