@@ -27,17 +27,20 @@ def feed(
     """
     on_cpu = {name: each for name, each in batchers.items() if each.model.encoder.device == "cpu"}
     on_gpu = {name: each for name, each in batchers.items() if name not in on_cpu}
-    stale = None
+    faults: dict[str, str] = {}
     for group in filter(None, (on_gpu, on_cpu)):
         own = _of_models(windows, group) if on_gpu and on_cpu else windows
         try:
-            yield from _feed(
+            yield from _add_all(
                 group, _longest_first(own) if group is on_gpu else own, degraders, cache
             )
         except StaleAudio as error:
-            stale = error
-    if stale:
-        raise stale
+            faults |= error.faults
+        for batcher in group.values():
+            while batcher.step():
+                yield
+    if faults:
+        raise StaleAudio(faults)
 
 
 def _of_models(windows: Sequence[Window], names: Collection[str]) -> list[Window]:
@@ -52,24 +55,15 @@ def _longest_first(windows: Sequence[Window]) -> list[Window]:
     return in_reading_order([window for of_file in files for window in of_file])
 
 
-def _feed(
+def _add_all(
     batchers: Mapping[str, Batcher],
     windows: Sequence[Window],
     degraders: Degraders,
     cache: AudioCache | None,
 ) -> Iterator[None]:
     rates = {name: batcher.model.encoder.rate for name, batcher in batchers.items()}
-    stale = None
-    try:
-        for item in (cache.decode if cache else decode)(windows, rates, degraders):
-            for name in item.window.models:
-                if rates[name] == item.rate:
-                    batchers[name].add(item.window.window_id, item.audio)
-            yield
-    except StaleAudio as error:
-        stale = error
-    for batcher in batchers.values():
-        while batcher.step():
-            yield
-    if stale:
-        raise stale
+    for item in (cache.decode if cache else decode)(windows, rates, degraders):
+        for name in item.window.models:
+            if rates[name] == item.rate:
+                batchers[name].add(item.window.window_id, item.audio)
+        yield

@@ -26,6 +26,8 @@ from evalstore import EvalstoreError
 from evalstore.embed import hardware
 from evalstore.embed import model as loading
 from evalstore.embed.batching import Batcher
+from evalstore.embed.decoding import StaleAudio, Window
+from evalstore.embed.feeding import feed
 from evalstore.embed.spec import parse
 
 NOISE = np.random.default_rng(0).normal(0, 0.1, (2000, 800)).astype(np.float32)
@@ -77,6 +79,18 @@ def test_models_on_a_gpu_never_wait_for_one_on_the_cpu(store):
     assert calls == ["gpu"] * 12 + ["cpu"] * 12
     assert vectors(store, "fast") == vectors(store, "mine")
     assert len(vectors(store, "fast")) == WINDOWS
+
+
+def test_changed_files_are_named_whichever_device_met_them(store):
+    files = sorted(map(str, with_shared_corpus(store).glob("s0/*.wav")))
+    batchers = {"cpu": Batcher(load(plugin())), "gpu": Batcher(on_gpu(first_samples))}
+    windows = [
+        Window(number, "another hash", file, None, 0, 1, [name])
+        for number, (file, name) in enumerate(zip(files, batchers, strict=True))
+    ]
+    with pytest.raises(StaleAudio) as raised:
+        list(feed(batchers, windows, {}))
+    assert sorted(raised.value.faults) == files
 
 
 def test_whole_utterances_of_one_length_meet_in_a_batch(store, tmp_path, monkeypatch):
