@@ -105,6 +105,8 @@ class Batcher:
 
     def add(self, window_id: int, audio: Floats | str) -> None:
         """Take a window's samples, or the reason why it has none."""
+        if self.model.diverged:
+            audio = "diverged checkpoint"
         if isinstance(audio, str):
             self._fail(window_id, audio)
             return

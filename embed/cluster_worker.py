@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from evalstore.embed.batching import Batcher, Output
 from evalstore.embed.decoding import Degraders, StaleAudio, Window
 from evalstore.embed.feeding import feed
-from evalstore.embed.model import load_all
+from evalstore.embed.model import load_for_job, require_installed
 from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError
 
@@ -62,7 +62,8 @@ def work(order: Order, windows: list[Window]) -> Done:
 def _load(order: Order) -> dict[str, Batcher]:
     batchers = {}
     for spec, fingerprint, check_vector in order.models:
-        [model] = load_all([spec], order.device)
+        require_installed([spec])
+        model = load_for_job(spec, order.device)
         if model.fingerprint != fingerprint or not model.reproduces(check_vector):
             raise spec.error(
                 "its weights or its vectors are not those of the machine that started the job. "

@@ -36,18 +36,19 @@ class Subject:
     hardware: str
     device: str
     source: str | Model
+    diverged: bool
 
     @classmethod
     def of(cls, model: Model) -> "Subject":
         source = model if model.spec.plugin else str(model.pinned)
-        return cls(model.name, model.encoder.hardware, model.encoder.device, source)
+        return cls(model.name, model.encoder.hardware, model.encoder.device, source, model.diverged)
 
 
 def record(db: Database, subjects: list[Subject], batch_size: int | None, *, again: bool) -> None:
     """Measure and store. Drop the loaded models first, so that their memory is free."""
     seen: set[tuple[str, str]] = set()
     for subject in subjects:
-        if (subject.name, subject.hardware) in seen:
+        if subject.diverged or (subject.name, subject.hardware) in seen:
             continue
         with db.read() as con:
             alike = _alike(con, subject.name)

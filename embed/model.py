@@ -19,10 +19,15 @@ from evalstore.embed.spec import Spec
 from evalstore.errors import EvalstoreError, summary
 from evalstore.packages import not_installed, versions
 from evalstore.progress import log
+from evalstore.schema import series
 
 CHECK_S = 2.0
 # Relative errors. Rounding reached 3e-4 in ReDimNet-B6; 0.014 is a cosine of 0.9999, 0.1 of 0.995.
 ROUNDING, PARITY, _HALF_PRECISION = 1e-3, 0.014, 0.1
+_DIVERGED = (
+    "its vector for a test signal is zero or not finite. "
+    "Check the checkpoint, its options and the precision."
+)
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|(can't|failed to|unable to) allocate|ALLOC_FAILED|bad.alloc", re.IGNORECASE
 )
@@ -30,7 +35,7 @@ _OUT_OF_MEMORY = re.compile(
 
 @dataclass(frozen=True)
 class Model:
-    """A model that has shown that it works. ``batches`` is false if it must see windows singly."""
+    """A model that has been tried. ``batches`` is false if it must see windows singly."""
 
     spec: Spec
     encoder: Encoder
@@ -44,6 +49,11 @@ class Model:
     @property
     def dim(self) -> int:
         return len(self.check_vector)
+
+    @cached_property
+    def diverged(self) -> bool:
+        """It gave no usable vector for the test signal, so none of its vectors can be trusted."""
+        return not self.check_vector.any()
 
     @cached_property
     def weights_sha256(self) -> str | None:
@@ -99,14 +109,14 @@ class Model:
         return _agree(self.check_vector, np.asarray(vector, np.float32), self.spec, PARITY)
 
 
-def load_all(
-    specs: Sequence[Spec], device: str | None = None, *, quiet: bool = False
-) -> list[Model]:
-    """Unless ``quiet``, name the device of each model that runs on a GPU or leaves one unused."""
+def load_all(specs: Sequence[Spec], device: str | None = None) -> list[Model]:
+    """Refuses a model that has diverged, and names a GPU that is used or left unused."""
     require_installed(specs)
-    models = [_load(spec, device) for spec in specs]
+    models = [load_for_job(spec, device) for spec in specs]
     for model in models:
-        if not quiet and (model.encoder.device != "cpu" or model.encoder.why_no_gpu):
+        if model.diverged:
+            raise model.spec.error(_DIVERGED)
+        if model.encoder.device != "cpu" or model.encoder.why_no_gpu:
             log_device(model.name, model.encoder)
     return models
 
@@ -119,7 +129,8 @@ def log_device(name: str, encoder: Encoder) -> None:
         log.info("%s", where)
 
 
-def _load(spec: Spec, device: str | None) -> Model:
+def load_for_job(spec: Spec, device: str | None) -> Model:
+    """A checkpoint of a series may have ``diverged``: the others must still be embedded."""
     try:
         return verified(spec, open_encoder(spec, device))
     except EvalstoreError as error:
@@ -132,10 +143,10 @@ def _load(spec: Spec, device: str | None) -> Model:
 
 def require_installed(specs: Sequence[Spec]) -> None:
     """Name every missing extra at once: a toolkit can take its time to import."""
-    firsts = {spec.name.partition("@")[0]: spec for spec in specs}
+    by_name = {series.name_of(spec.name) or spec.name: spec for spec in specs}
     missing = [
         not_installed(f"Model {name!r}", command)
-        for name, spec in firsts.items()
+        for name, spec in by_name.items()
         if (command := install_command(spec.toolkit, spec.source))
     ]
     if missing:
@@ -173,10 +184,9 @@ def verified(spec: Spec, encoder: Encoder) -> Model:
             "Check the checkpoint and its options."
         ) from error
     if not usable(alone[None])[0]:
-        raise spec.error(
-            "its vector for a test signal is zero or not finite. "
-            "Check the checkpoint, its options and the precision."
-        )
+        if not series.name_of(spec.name):
+            raise spec.error(_DIVERGED)
+        return Model(spec, encoder, np.zeros_like(alone), batches=False)
     stored = _call(spec, encoder.in_fp32, signals[:1].copy())[0] if encoder.in_fp32 else alone
     # A model that cannot take a batch at all is run singly too.
     with suppress(Exception):

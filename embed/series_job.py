@@ -14,7 +14,7 @@ from evalstore.embed.costs import Subject
 from evalstore.embed.decoding import Degraders, in_parts, in_reading_order
 from evalstore.embed.hardware import release_memory
 from evalstore.embed.job import Job
-from evalstore.embed.model import Model, load_all, log_device, require_installed
+from evalstore.embed.model import Model, load_for_job, log_device, require_installed
 from evalstore.embed.spec import Spec
 from evalstore.etl.audio import content_hash
 from evalstore.progress import log
@@ -90,12 +90,18 @@ class SeriesJob:
             cache.clear()
 
     def _load(self, specs: Sequence[Spec]) -> list[Model]:
-        models = load_all(specs, self._device, quiet=True)
+        models = [load_for_job(spec, self._device) for spec in specs]
         for model in models:
             name = series.name_of(model.name) or model.name
             if not self._on_cluster and (name, model.encoder.device) not in self._logged:
                 self._logged.add((name, model.encoder.device))
                 log_device(name, model.encoder)
+            if model.diverged and model.name not in self.subjects:
+                log.warning(
+                    "%s has diverged: its vector for a test signal is zero or not finite. "
+                    "All of its windows count as failed.",
+                    model.name,
+                )
             self.subjects[model.name] = Subject.of(model)
         return models
 

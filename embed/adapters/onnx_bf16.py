@@ -40,7 +40,8 @@ def encoder(
     expected = np.concatenate([exact.embed(signal) for signal in signals[:, None]])
     try:
         network = Network(_graph(exact.files[0], output), "bf16")
-        network.check(features(signals), expected)
+        good = usable(expected)
+        network.check(features(signals)[good], expected[good])
     except Exception as error:  # The compiler refuses in many ways.
         raise refusal(error) from error
 

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import checkpoints
 import generated
 import numpy as np
+import onnx
 import pytest
 from embed_support import PLAN_WORDS, WINDOWS, embed, plugin, rows, vectors, with_shared_corpus
 
@@ -171,6 +172,39 @@ def test_changed_weights_and_clashing_names_are_refused(store):
     with pytest.raises(EvalstoreError, match="'exp@2': it differs in weights"):
         embed(store, "exp")
     assert vectors(store, "exp@2") == before
+
+
+def diverge(name):
+    network = onnx.load(f"ckpts/{name}.onnx")
+    network.graph.initializer[0].raw_data = np.full((80, 16), np.nan, np.float32).tobytes()
+    onnx.save(network, f"ckpts/{name}.onnx")
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_diverged_checkpoint_fails_on_every_window_and_stops_nothing(
+    step, store, cli, tmp_path, monkeypatch
+):
+    measured = []
+    monkeypatch.setattr(costs, "_measure", lambda subject, _: measured.append(subject.name))
+    save(model_1=1, model_2=2, model_3=3)
+    diverge(f"model_{step}")
+    said = cli("embed", "exp=onnx:ckpts/", *PLAN_WORDS)
+    assert f"{2 * WINDOWS} windows embedded on cpu, {WINDOWS} failed" in said.stdout
+    assert said.stderr.count("has diverged") == said.stderr.count(f"exp@{step} has diverged") == 1
+    assert measured == [f"exp@{3 - step}"]
+    failures = "select model, reason, count(*) from embedding_failures group by all"
+    assert rows(store, failures) == [(f"exp@{step}", "diverged checkpoint", WINDOWS)]
+    later = [(row["embedded"], row["failed"]) for row in embed(store, "exp", seconds=0.5)]
+    assert later == [(0, WINDOWS) if n == step else (WINDOWS, 0) for n in (1, 2, 3)]
+    cli("check")
+    cli("export", tmp_path / "copy.duckdb")
+    cli("merge", tmp_path / "copy.duckdb")
+    for alone in (
+        lambda: embed(store, f"one=onnx:ckpts/model_{step}.onnx"),
+        lambda: store.audit(f"exp@{step}"),
+    ):
+        with pytest.raises(EvalstoreError, match="zero or not finite"):
+            alone()
 
 
 def test_a_received_store_does_not_choose_what_a_series_loads(store, monkeypatch, tmp_path):
