@@ -15,7 +15,7 @@ from werkzeug.test import Client
 from evalstore import Store
 from evalstore.etl.voices import RATE, write_corpus
 from evalstore.explorer.app import create_app
-from evalstore.explorer.guards import Gate
+from evalstore.explorer.guards import Guard
 
 ORIGIN = "http://localhost"
 # A clip of the last speaker's, in the first one's folder.
@@ -60,7 +60,7 @@ def plain(markup):
 class Visitor:
     def __init__(self, store):
         self.store, self.app = store, create_app(store.path)
-        self.gate = Gate(self.app)
+        self.gate = Guard(self.app)
         self.client, self.top = Client(self.gate), f"/{self.gate.token}/"
 
     def fetch(self, address, **values):

@@ -1,7 +1,7 @@
 """What an address asks for, and making addresses. Names go in the query, as they may hold a /."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -57,6 +57,12 @@ def one_of(name: str, known: Sequence[str]) -> str | None:
     if (value := text(name)) is not None and value not in known:
         raise EvalstoreError(f"{name} is {value!r}. Use one of: {', '.join(known)}.")
     return value
+
+
+def other(own: str, names: Iterable[str]) -> tuple[str | None, list[str]]:
+    """The model to compare with, and the choices. It is unset once it is chosen as ``own``."""
+    choices = [name for name in dict.fromkeys(names) if name != own]
+    return None if text("other") == own else one_of("other", choices), choices
 
 
 def paging() -> dict[str, int]:

@@ -18,7 +18,7 @@ _WAIT_S = 2.0
 
 
 def create_app(path: Path) -> Flask:
-    """The pages over one store. Serve them only behind a ``Gate``."""
+    """The pages over one store. Serve them only behind a ``Guard``."""
     app = Flask(__name__)
     app.jinja_options = {"autoescape": True, "undefined": jinja2.StrictUndefined}
     app.config |= {"STORE": Database(path, _WAIT_S), "REPEATER": Repeater(path)}
@@ -42,7 +42,7 @@ def create_app(path: Path) -> Flask:
         return render_template("fault.j2", message=str(error)), 400
 
     @app.errorhandler(HTTPException)
-    def lost(error: HTTPException) -> tuple[str, int]:
+    def http_error(error: HTTPException) -> tuple[str, int]:
         return render_template("fault.j2", message=error.description), error.code or 500
 
     return app

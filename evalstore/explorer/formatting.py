@@ -4,6 +4,9 @@ import shlex
 from collections.abc import Callable
 from typing import Any
 
+from evalstore.etl.lengths import describe
+from evalstore.reports.wording import FORMATS
+
 _ABSENT = "–"
 
 
@@ -11,16 +14,18 @@ def percent(rate: float | None) -> str:
     """One decimal, and more where that would hide an error or pass for a round target."""
     if rate is None:
         return _ABSENT
-    away = min(rate, 1 - rate)
-    return f"{rate:.{3 if 0 < away < 0.001 else 2 if 0 < away < 0.02 else 1}%}"
+    return FORMATS["pct2" if 0 < min(rate, 1 - rate) < 0.02 else "pct"](rate)
+
+
+def threshold(value: float | None) -> str:
+    """As in reports, so that a copy of it never accepts more. One typed by hand may be any size."""
+    if value is None:
+        return _ABSENT
+    return FORMATS["threshold"](value) if abs(value) < 1e15 else f"{value:g}"
 
 
 def _with(pattern: str) -> Callable[[Any], str]:
     return lambda value: _ABSENT if value is None else pattern.format(value)
-
-
-def length(seconds: float) -> str:
-    return f"{seconds:g} s" if seconds else "whole segments"
 
 
 def cell(value: object) -> str:
@@ -32,12 +37,12 @@ def cell(value: object) -> str:
 
 FILTERS: dict[str, Callable[[Any], str]] = {
     "percent": percent,
-    "target": lambda rate: f"{100 * rate:g}%",
+    "target": FORMATS["target"],
     "score": _with("{:.3f}"),
-    "threshold": _with("{:.4f}"),
+    "threshold": threshold,
     "thousands": _with("{:,}"),
     "time": _with("{:,.2f} s"),
-    "length_of": length,
+    "length_of": describe,
     "cell": cell,
     "shell": shlex.quote,
     "numeric": "{}#".format,

@@ -26,7 +26,7 @@ _HEADERS = {
 }
 
 
-class Gate:
+class Guard:
     """The token is the first part of every path. A cookie would go to every port of this host."""
 
     def __init__(self, app: WSGIApplication) -> None:

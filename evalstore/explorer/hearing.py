@@ -16,9 +16,7 @@ from evalstore.etl.containers import is_at_hand
 from evalstore.etl.lengths import GRID_RATE
 from evalstore.schema.rows import Row
 
-__all__ = ["LONGEST_S", "is_at_hand", "samples", "spectrogram", "wav"]
-
-LONGEST_S = 60.0
+_LONGEST_S = 60.0
 _FRAME, _LEAST_HOP, _MOST_COLUMNS = 400, 80, 1000
 _RANGE_DB = 70
 
@@ -39,10 +37,10 @@ def samples(stretch: Row, mixed_in: list[Row]) -> Floats:
     if condition is not None:
         recipe = Recipe(condition, stretch["kind"], json.loads(stretch["settings"]), None)
         degraders = {condition: sources.degrader(recipe, [sources.Source(**r) for r in mixed_in])}
-    place = [stretch[key] for key in ("recording", "path", "channel", "start_s")]
-    seconds = min(stretch["seconds"], LONGEST_S)
-    window = Window(0, place[0], place[1], place[2], max(place[3], 0), seconds, ["ear"], condition)
-    [decoded] = decode([window], {"ear": GRID_RATE}, degraders)
+    recording, path, channel = (stretch[key] for key in ("recording", "path", "channel"))
+    start_s, seconds = max(stretch["start_s"], 0), min(stretch["seconds"], _LONGEST_S)
+    window = Window(0, recording, path, channel, start_s, seconds, ["player"], condition)
+    [decoded] = decode([window], {"player": GRID_RATE}, degraders)
     if isinstance(decoded.audio, str):
         raise EvalstoreError(f"There is nothing to hear: {decoded.audio}.")
     return decoded.audio

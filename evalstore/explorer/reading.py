@@ -32,7 +32,7 @@ class Reader:
 
     def rows(self, name: str, /, **values: Any) -> list[Row]:
         sql, used = self._bound(name, values)
-        self.shown.append(self._standing_alone(sql, used))
+        self.shown.append(self._with_its_steps(sql, used))
         return fetch(self.con, sql, **used)
 
     def row(self, name: str, /, **values: Any) -> Row:
@@ -57,6 +57,14 @@ class Reader:
             raise EvalstoreError(f"This page is for runs of kind {kind}, and {name} is not one.")
         return run
 
+    def system(self, query: str) -> Row:
+        """The run's ``systems``, the ``system`` that the address names, and its address values."""
+        systems = self.rows(query)
+        system = addresses.chosen(systems, "system")
+        self.values["system"] = system["system"]
+        here = {key: self.values[key] for key in ("run", "system")}
+        return {"systems": systems, "system": system, "here": here}
+
     def page(self, template: str, /, **context: Any) -> str:
         old_format = database().catalog.version != FORMAT
         return render_template(
@@ -67,7 +75,7 @@ class Reader:
         sql, every = _query(name), self.values | values
         return sql, {key: every[key] for key in _PARAMETER.findall(sql)}
 
-    def _standing_alone(self, sql: str, used: dict[str, Any]) -> str:
+    def _with_its_steps(self, sql: str, used: dict[str, Any]) -> str:
         comment = "".join(_COMMENT.findall(sql))
         body, steps = _written_out(sql.removeprefix(comment), used), list[str]()
         for table, step in reversed(self._steps.items()):

@@ -11,7 +11,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from evalstore.errors import EvalstoreError
 from evalstore.explorer.app import create_app
-from evalstore.explorer.guards import LOOPBACK, Gate
+from evalstore.explorer.guards import LOOPBACK, Guard
 from evalstore.schema.database import Database
 
 _LAST_PORT = 65535
@@ -40,18 +40,18 @@ class Explorer:
             ) from error
         with listener:
             port = listener.getsockname()[1]
-            self._gate = Gate(create_app(path))
+            self._guard = Guard(create_app(path))
             self._server = make_server(
-                LOOPBACK, port, self._gate, True, request_handler=_Quiet, fd=listener.fileno()
+                LOOPBACK, port, self._guard, True, request_handler=_Quiet, fd=listener.fileno()
             )
         self._origin = f"http://{LOOPBACK}:{port}"
-        self.url = f"{self._origin}/{self._gate.token}/"
+        self.url = f"{self._origin}/{self._guard.token}/"
         self._thread = threading.Thread(target=self._server.serve_forever, daemon=True)
         self._thread.start()
 
     def open_browser(self) -> None:
         # Other users can read a browser's command line, so it gets an address that works once.
-        address = f"{self._origin}/{self._gate.ticket()}"
+        address = f"{self._origin}/{self._guard.ticket()}"
         # A browser that runs in the terminal would not return.
         threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 

@@ -101,6 +101,19 @@ def test_a_threshold_by_hand_is_counted_as_numpy_counts_it(vectors):
         assert page["far-now"] == percent(passed[~known].mean())
 
 
+def test_a_threshold_that_is_copied_from_a_page_accepts_no_more_than_the_rule(vectors):
+    sql = "from open_set_summary where run = 'leave-one-out'"
+    for r in rows(vectors, sql):
+        shown = {row[0]: row[5] for row in vectors.get("run", **cell(r)).rows("models")}
+        assert 0 <= float(shown[r["model"]]) - r["threshold"] <= 1e-6
+    vectors.get(ERRORS, threshold=1e30, **cell(r))
+
+
+def test_a_rare_error_is_never_shown_as_none():
+    shown = [percent(rate) for rate in (0, 1e-6, 0.0123, 0.5, 1 - 1e-6, 1.5)]
+    assert shown == ["0.0%", "0.0001%", "1.23%", "50.0%", "99.9999%", "150.0%"]
+
+
 def test_disagreements_are_the_difference_of_two_models_errors(vectors):
     sql = "select window_id, error = 'false accept' as stranger from errors "
     sql += "where run = 'holdout' and rule = 'grid' and split = 0 and model = ?"

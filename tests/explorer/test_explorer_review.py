@@ -54,6 +54,23 @@ def test_the_faults_come_first_and_leave_the_queue_once_judged(spoiled):
         assert item in first(spoiled.post("fix", mark="undo", number=made["number"], queue=""))
 
 
+def test_a_name_from_another_corpus_is_never_offered_as_a_clips_label(store):
+    """Both corpora have a speaker s0004, and the probes of s0003 have the voice of the other one."""
+    for name in ("ours", "theirs"):
+        generated.add_corpus(store, 10, name=name)
+    windows = generated.planned(store)
+    ours = windows["corpus"] == "ours"
+    stray = ours & (windows["speaker"] == "s0003") & (windows["role"] == "probe")
+    windows["number"] = windows["number"].copy()
+    windows["number"][stray] = windows["number"][~ours & (windows["speaker"] == "s0004")][0]
+    generated.add_model(store, "model", windows, generated.voices(windows, 0.3))
+    run, visitor = store.evaluate_open_set(enroll=4, far="5%"), Visitor(store)
+    assert "s0003 or s0004?" not in visitor.get("review").text
+    page = visitor.get("open-set/probe", run=run, window=windows["window_id"][stray][-1])
+    assert "Closest other: s0004" in page.text
+    assert 'name="speaker" value=""' in page.html
+
+
 def test_a_mark_that_cannot_be_made_says_why_and_changes_nothing(spoiled):
     form = {"mark": "wrong", "segment": "s0003/b"}
     assert "no speaker named" in spoiled.post("fix", 400, speaker="nobody", **form).text

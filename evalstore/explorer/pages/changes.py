@@ -7,15 +7,24 @@ from werkzeug import Response
 
 from evalstore.errors import EvalstoreError
 from evalstore.explorer import addresses
-from evalstore.explorer.acting import Acting
 from evalstore.explorer.addresses import needed, number, one_of, text, to
 from evalstore.explorer.reading import database, reading
 from evalstore.explorer.repeating import Repeater
 from evalstore.reports.diff import figure_cells, flip_cells
+from evalstore.verbs.audit import AuditVerbs
+from evalstore.verbs.diff import DiffVerbs
+from evalstore.verbs.fix import FixVerbs
 
 pages = Blueprint("changes", __name__)
 
 _MARKS = ("same", "wrong", "bad", "fine", "undo")
+
+
+class _Verbs(FixVerbs, DiffVerbs, AuditVerbs):
+    """The methods of ``Store`` that pages call. ``Store`` itself imports the explorer."""
+
+    def __init__(self) -> None:
+        self.db = database()
 
 
 @pages.get("/corrections")
@@ -30,7 +39,7 @@ def corrections() -> str:
 
 @pages.post("/fix")
 def fix() -> Response:
-    store, how = Acting(database()), {"corpus": text("corpus"), "note": text("note")}
+    store, how = _Verbs(), {"corpus": text("corpus"), "note": text("note")}
     match one_of("mark", _MARKS) or needed("mark"):
         case "same":
             speakers, kept = request.form.getlist("speakers"), needed("into")
@@ -54,7 +63,7 @@ def fix() -> Response:
 @pages.post("/audit")
 def audit() -> Response:
     """Of the stored vectors, so no model is loaded."""
-    Acting(database()).audit()
+    _Verbs().audit()
     return _back()
 
 
@@ -80,7 +89,7 @@ def diff() -> str:
     with reading() as store:
         runs = store.rows("repeatable")
     run, other, paging = text("run"), text("other"), addresses.paging()
-    found = Acting(database()).diff(run, other, model=text("model")) if run and other else None
+    found = _Verbs().diff(run, other, model=text("model")) if run and other else None
     flips = found.flips.slice(paging["offset"], paging["limit"]).to_pylist() if found else []
     cells = {"figure_cells": figure_cells, "flip_cells": flip_cells}
     return render_template(

@@ -3,7 +3,7 @@
 from flask import Blueprint
 
 from evalstore.explorer import addresses
-from evalstore.explorer.addresses import needed, number, one_of, text
+from evalstore.explorer.addresses import needed, number, one_of
 from evalstore.explorer.reading import Reader, reading
 from evalstore.schema.rows import Row
 
@@ -13,19 +13,21 @@ KINDS = ("confusion", "miss", "false alarm")
 
 
 def figures(store: Reader) -> Row:
-    return _choose_system(store) | {"recordings": store.rows("diarization/recordings")}
+    return store.system("diarization/systems") | {
+        "recordings": store.rows("diarization/recordings")
+    }
 
 
 @pages.get("/errors")
 def errors() -> str:
     with reading() as store:
         run, shared = store.run("diarization"), figures(store)
-        own = shared["system"]["system"]
-        names = [row["system"] for row in shared["systems"] if row["system"] != own]
+        every = (row["system"] for row in shared["systems"])
+        other, names = addresses.other(shared["system"]["system"], every)
         store.values |= {
             "file": one_of("file", [row["file_id"] for row in shared["recordings"]]),
             "kind": one_of("kind", KINDS),
-            "other": None if text("other") == own else one_of("other", names),
+            "other": other,
         }
         return store.page(
             "diarization/errors",
@@ -34,7 +36,7 @@ def errors() -> str:
             errors=store.rows("diarization/errors", **addresses.paging()),
             kinds=KINDS,
             names=names,
-            other=store.values["other"],
+            other=other,
             **shared,
         )
 
@@ -42,7 +44,7 @@ def errors() -> str:
 @pages.get("/stretch")
 def stretch() -> str:
     with reading() as store:
-        run, shared = store.run("diarization"), _choose_system(store)
+        run, shared = store.run("diarization"), store.system("diarization/systems")
         place = {"file": needed("file")} | {
             key: number(key, float, 0, 1e9) for key in ("start", "end")
         }
@@ -55,11 +57,3 @@ def stretch() -> str:
             turns=store.rows("diarization/turns"),
             **shared,
         )
-
-
-def _choose_system(store: Reader) -> Row:
-    systems = store.rows("diarization/systems")
-    system = addresses.chosen(systems, "system")
-    store.values["system"] = system["system"]
-    here = {"run": store.values["run"], "system": system["system"]}
-    return {"systems": systems, "system": system, "here": here}

@@ -81,11 +81,9 @@ def probe() -> str:
 def disagree() -> str:
     with reading() as store:
         run, shared = store.run("open-set"), choose_cell(store)
-        rule = shared["cell"]["rule"]
-        models = list(dict.fromkeys(row["model"] for row in shared["cells"] if row["rule"] == rule))
-        models.remove(shared["cell"]["model"])
-        # Choosing the other model as the first swaps the two.
-        other = None if text("other") == shared["cell"]["model"] else one_of("other", models)
+        cell = shared["cell"]
+        with_rule = (row["model"] for row in shared["cells"] if row["rule"] == cell["rule"])
+        other, models = addresses.other(cell["model"], with_rule)
         store.values |= addresses.group() | {"other": other or next(iter(models), None)}
         store.step("open_set/paired")
         return store.page(
@@ -113,9 +111,9 @@ def _by_hand(threshold: float, rule: Row) -> Row:
 def _point(store: Reader, cell: Row) -> Row:
     """The threshold that the controls ask for, how it was got, and the run's own figures for it."""
     far, size = addresses.far() or cell["target_far"], number("size", int, 1)
-    ladder = store.rows("open_set/ladder", far=far)
-    stored = next((row for row in ladder if row["gallery_size"] == size), None)
-    point = _stored_rule(store) | {"how": "stored", "far": far, "ladder": ladder, "stored": stored}
+    sizes = store.rows("open_set/sizes", far=far)
+    stored = next((row for row in sizes if row["gallery_size"] == size), None)
+    point = _stored_rule(store) | {"how": "stored", "far": far, "sizes": sizes, "stored": stored}
     point["targets"] = sorted({*TARGETS, *cell["targets"], cell["target_far"], far})
     if (threshold := number("threshold", float)) is not None:
         return point | _by_hand(threshold, point) | {"how": "by hand", "stored": None}

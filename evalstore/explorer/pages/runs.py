@@ -21,19 +21,17 @@ def listing() -> str:
 def figures() -> str:
     with reading() as store:
         run = store.run()
-        own = _FIGURES.get(run["kind"], _audit)(store)
         [verdict] = [row for row in store.rows("runs") if row["run"] == run["run"]]
-        template = run["kind"] if run["kind"] in _FIGURES else "audit"
-        return store.page(f"{template.replace('-', '_')}/figures", run=run | verdict, **own)
-
-
-def _audit(store: Reader) -> Row:
-    return {"gaps": store.rows("review/gaps")}
+        if run["kind"] not in _FIGURES:
+            return store.page("run", run=run | verdict)
+        own = _FIGURES[run["kind"]](store)
+        return store.page(f"{run['kind'].replace('-', '_')}/figures", run=run | verdict, **own)
 
 
 _FIGURES: dict[str, Callable[[Reader], Row]] = {
     "open-set": open_set.figures,
     "verification": trials.figures,
     "diarization": diarization.figures,
+    "audit": lambda store: {"gaps": store.rows("review/gaps")},
     "gate": lambda store: {"checks": store.rows("gate")},
 }

@@ -4,13 +4,14 @@ from flask import Blueprint, Response, send_file
 
 from evalstore.embed.encoder import Floats
 from evalstore.errors import EvalstoreError
+from evalstore.etl.containers import is_at_hand
 from evalstore.explorer import hearing
 from evalstore.explorer.addresses import needed, number, text
 from evalstore.explorer.reading import Reader, reading
 from evalstore.schema.rows import Row
 
 pages = Blueprint("sounds", __name__)
-pages.add_app_template_test(hearing.is_at_hand, "at_hand")
+pages.add_app_template_test(is_at_hand, "at_hand")
 
 
 @pages.get("/sound.wav")
@@ -24,7 +25,7 @@ def picture() -> Response:
 
 
 @pages.errorhandler(EvalstoreError)
-def silent(error: EvalstoreError) -> Response:
+def no_audio(error: EvalstoreError) -> Response:
     """The page shows this in the player's place."""
     return Response(str(error), 404, mimetype="text/plain")
 

@@ -10,7 +10,7 @@ from evalstore.analytics.verification import listing
 from evalstore.analytics.verification.listing import MIXED
 from evalstore.errors import EvalstoreError
 from evalstore.explorer import addresses
-from evalstore.explorer.addresses import number, one_of, text
+from evalstore.explorer.addresses import number, one_of
 from evalstore.explorer.reading import Reader, reading
 from evalstore.schema.rows import Row
 
@@ -28,9 +28,9 @@ def figures(store: Reader) -> Row:
 @pages.get("/errors")
 def errors() -> str:
     with reading() as store:
-        run, shared = _opened(store)
-        store.step("trials/scored")
+        run, shared = _unchanged_run(store)
         system, far = shared["system"], addresses.far()
+        store.step("trials/scored", systems=[system["system"]], trial=None)
         threshold = number("threshold", float)
         if threshold is None and far is not None:
             threshold = store.row("trials/threshold", far=far)["threshold"]
@@ -53,9 +53,10 @@ def errors() -> str:
 @pages.get("/trial")
 def trial() -> str:
     with reading() as store:
-        run, shared = _opened(store)
+        run, shared = _unchanged_run(store)
         store.values["trial"] = number("trial", int)
         found = store.row("trials/trial")
+        store.step("trials/scored", systems=[row["system"] for row in shared["systems"]])
         return store.page(
             "verification/trial",
             run=run,
@@ -69,11 +70,11 @@ def trial() -> str:
 @pages.get("/disagree")
 def disagree() -> str:
     with reading() as store:
-        run, shared = _opened(store)
+        run, shared = _unchanged_run(store)
         own = shared["system"]["system"]
-        names = [row["system"] for row in shared["systems"] if row["system"] != own]
-        other = None if text("other") == own else one_of("other", names)
+        other, names = addresses.other(own, (row["system"] for row in shared["systems"]))
         store.values["other"] = other or next(iter(names), None)
+        store.step("trials/scored", systems=[own, store.values["other"]], trial=None)
         store.step("trials/paired")
         return store.page(
             "verification/disagree",
@@ -87,18 +88,16 @@ def disagree() -> str:
 
 
 def _choose_system(store: Reader) -> Row:
-    systems = store.rows("trials/systems")
-    system = addresses.chosen(systems, "system")
-    store.values |= {key: system[key] for key in ("system", "score_set", "trial_list")}
-    here = {"run": store.values["run"], "system": system["system"]}
-    return {"systems": systems, "system": system, "here": here}
+    shared = store.system("trials/systems")
+    store.values["trial_list"] = shared["system"]["trial_list"]
+    return shared
 
 
 def _attacks(store: Reader, shared: Row) -> list[Row]:
     return [] if shared["system"]["spoof_eer"] is None else store.rows("trials/attacks")
 
 
-def _opened(store: Reader) -> tuple[Row, Row]:
+def _unchanged_run(store: Reader) -> tuple[Row, Row]:
     """A run keeps no copy of its trials or imported scores, so they must be as they were."""
     run = store.run("verification")
     if changed := store.rows("trials/changes"):

@@ -2,7 +2,7 @@
 with decided as (
     select
         run, model as best, seconds, rule, v.threshold, v.gallery_size, ready, reasons,
-        dir, dir_low, dir_high, far, far_high, n_enroll
+        dir, far, n_enroll
     from verdicts as v
     join open_set_summary using (run, seconds, model, rule)
     qualify row_number() over (partition by run order by seconds desc, n_enroll desc) = 1

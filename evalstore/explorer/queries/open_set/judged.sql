@@ -1,6 +1,6 @@
 select
     *,
-    coalesce(rule_score >= $threshold and lead >= $margin, false) as accepted,
+    rule_accepts($rule, score, lead, $threshold, $margin) as accepted,
     case
         when not enrolled then case when accepted then 'false accept' end
         when score is null then 'failed'

@@ -1,8 +1,7 @@
 -- What each model makes of the probe, under the run's own rule.
 select
     model, match, score, correct,
-    coalesce(rule_value($rule, score, lead) >= coalesce(threshold, '-inf'::double)
-        and lead >= coalesce(margin, 0), false) as accepted
+    rule_accepts($rule, score, lead, threshold, margin) as accepted
 from top_matches
 left join (from run_rules where rule = $rule) using (run, model, seconds, n_enroll, split)
 where run = $run and seconds = $seconds and n_enroll = $n_enroll and split = $split

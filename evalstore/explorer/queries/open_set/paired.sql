@@ -1,8 +1,7 @@
 with answers as (
     select
         model, window_id, enrolled, speaker_no, match_no, score,
-        coalesce(rule_value($rule, score, lead) >= coalesce(threshold, '-inf'::double)
-            and lead >= coalesce(margin, 0), false) as accepted,
+        rule_accepts($rule, score, lead, threshold, margin) as accepted,
         case when enrolled then accepted and correct else not accepted end as is_right
     from probe_matches
     left join (from run_rules where rule = $rule) using (run, model, seconds, n_enroll, split)

@@ -7,7 +7,7 @@ search as (
     select
         *,
         rule_value($rule, score, lead) as rule_score,
-        coalesce(rule_score >= $threshold and lead >= $margin, false) as accepted,
+        rule_accepts($rule, score, lead, $threshold, $margin) as accepted,
         case when match_no = speaker_no then runner_up_no else match_no end as rival_no,
         case when match_no = speaker_no then runner_up_score else score end as rival_score
     from probe_matches

@@ -1,4 +1,4 @@
--- The newest audit that heard the run's corpora: by the run's model, or else by its best.
+-- The newest audit of the run's corpora: by the run's model, or else by its best.
 select run as audit, model as audit_model, gap, segments, listed_segments
 from label_audit
 join runs using (run)

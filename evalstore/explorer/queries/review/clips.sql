@@ -1,4 +1,4 @@
-with heard as (
+with audited as (
     -- At 1, a clip fits the other speaker better by as much as clips usually fit their own.
     select
         corpus, segment, speaker, closest as other_speaker, own_score, closest_score,
@@ -7,19 +7,20 @@ with heard as (
     where run = $audit and model = $audit_model and closest_score > own_score
 ),
 
+-- A clip can be given only to a speaker of its own corpus. In another, a name is somebody else's.
 as_probes as (
     select
         corpus, segment, speaker, count(*) as errors,
-        min(other_speaker) filter (enrolled and confused) as other_speaker
+        min(other_speaker) filter (enrolled and confused and other_corpus = corpus) as other_speaker
     from mistakes
     group by corpus, segment, speaker
 ),
 
 suspects as (
     select
-        corpus, segment, speaker, coalesce(heard.other_speaker, p.other_speaker) as other_speaker,
+        corpus, segment, speaker, coalesce(audited.other_speaker, p.other_speaker) as other_speaker,
         own_score, closest_score, doubt, coalesce(errors, 0) as errors
-    from heard
+    from audited
     full join as_probes as p using (corpus, segment, speaker)
     where doubt is not null or p.other_speaker is not null
 ),
@@ -33,7 +34,8 @@ as_enrolments as (
         where run = $run and role = 'enroll'
     ) using (corpus, segment)
     join mistakes as m
-        on m.speaker = s.other_speaker and m.other_corpus = s.corpus and m.other_speaker = s.speaker
+        on m.corpus = s.corpus and m.speaker = s.other_speaker
+        and m.other_corpus = s.corpus and m.other_speaker = s.speaker
     group by s.corpus, s.segment
 )
 

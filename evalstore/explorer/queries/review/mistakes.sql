@@ -4,8 +4,7 @@ wrong as (
     select
         window_id, enrolled, speaker_no, match_no <> speaker_no as confused,
         case when match_no = speaker_no then runner_up_no else match_no end as rival_no,
-        coalesce(rule_value($rule, score, lead) >= coalesce(threshold, '-inf'::double)
-            and lead >= coalesce(margin, 0), false) as accepted
+        rule_accepts($rule, score, lead, threshold, margin) as accepted
     from probe_matches
     left join (from run_rules where rule = $rule) using (run, model, seconds, n_enroll, split)
     where run = $run and model = $model and seconds = $seconds and n_enroll = $n_enroll

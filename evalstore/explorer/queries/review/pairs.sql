@@ -1,4 +1,4 @@
-with heard as (
+with audited as (
     -- At 0, two speakers are as alike as close neighbours usually are, and at 1 as one person.
     select
         least((corpus, speaker), (other_corpus, other_speaker)) as one,
@@ -22,6 +22,6 @@ confused as (
 select
     one[1] as corpus, one[2] as speaker, other[1] as other_corpus, other[2] as other_speaker,
     likeness, doubt, coalesce(errors, 0) as errors
-from heard
+from audited
 full join confused using (one, other)
 where doubt > 0.25 or taken > 1
