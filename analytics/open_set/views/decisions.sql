@@ -3,7 +3,7 @@
 select
     run, model, seconds, n_enroll, split, rule, window_id, speaker_no, enrolled, match_no,
     score, lead, threshold, margin,
-    coalesce(rule_value(rule, score, lead) >= threshold and lead >= margin, false) as accepted, -- True where the rule names somebody.
+    rule_accepts(rule, score, lead, threshold, margin) as accepted, -- True where the rule names somebody.
     accepted and correct as identified, -- True where it names the right speaker.
     enrolled or score is not null as counted -- False for a failed unknown probe, which is in no rate.
 from probe_matches
