@@ -55,7 +55,7 @@ def test_the_faults_come_first_and_leave_the_queue_once_judged(spoiled):
 
 
 def test_a_name_from_another_corpus_is_never_offered_as_a_clips_label(store):
-    """Both corpora have a speaker s0004, and the probes of s0003 have the voice of the other one."""
+    """Both corpora have a speaker s0004, and our s0003's probes have the voice of theirs."""
     for name in ("ours", "theirs"):
         generated.add_corpus(store, 10, name=name)
     windows = generated.planned(store)
