@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from evalstore.errors import EvalstoreError, not_found
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import column
+from evalstore.schema.series import shortened
 
 # Each kind of thing: the table that lists them, and the column by which other tables refer to one.
 KINDS = {
@@ -32,7 +33,7 @@ def require(con: Connection, kind: str, names: Iterable[str | None]) -> list[str
     found = known(con, kind)
     for name in names:
         if name is not None and name not in found:
-            raise not_found(kind, name, found)
+            raise not_found(kind, name, shortened(found, name) if kind == "model" else found)
     return found
 
 

@@ -24,6 +24,17 @@ def series_of(models: Iterable[str]) -> dict[str, list[str]]:
     return {name: members(name, every) for name in dict.fromkeys(map(name_of, every)) if name}
 
 
+def shortened(models: Collection[str], asked: str) -> list[str]:
+    """For a message: each series as its first and last checkpoint, unless ``asked`` is of it."""
+    long = {
+        name: each
+        for name, each in series_of(models).items()
+        if len(each) > 2 and name != name_of(asked)
+    }
+    single = [model for model in models if name_of(model) not in long]
+    return [*single, *(f"{each[0]} to {each[-1]}" for each in long.values())]
+
+
 def expanded(names: Iterable[str], known: Collection[str]) -> list[str]:
     """With each series' checkpoints in the place of its name, unless a model has that name."""
     each = ([name] if name in known else members(name, known) or [name] for name in names)

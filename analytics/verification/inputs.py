@@ -23,6 +23,7 @@ from evalstore.schema import names
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage, model_labels
 from evalstore.schema.rows import column, registered
+from evalstore.schema.series import shortened
 
 
 @dataclass
@@ -140,7 +141,9 @@ def _systems(
 
     for name in wanted:
         if name not in (*score_sets, *known):
-            raise not_found(f"system for {listing.name}", name, [*score_sets, *known])
+            raise not_found(
+                f"system for {listing.name}", name, [*score_sets, *shortened(known, name)]
+            )
         if name not in score_sets and missing.get(name) != 0:
             raise EvalstoreError(gap(name))
     models = [model for model in missing if not missing[model]]

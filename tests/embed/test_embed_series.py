@@ -149,6 +149,15 @@ def test_a_run_on_one_checkpoint_keeps_the_whole_series(tmp_path):
     assert rows(store, "from models") == []
 
 
+def test_an_unknown_models_error_lists_a_series_once(tmp_path):
+    models = dict.fromkeys(["plain", "exp@5", "exp@10", "exp@200"], 1.0)
+    store = generated.fill(Store(tmp_path / "many.duckdb"), 6, models)
+    with pytest.raises(EvalstoreError, match=r"has: exp@5 to exp@200, plain\.$"):
+        store.evaluate_open_set(models="plane")
+    with pytest.raises(EvalstoreError, match=r"has: exp@10, exp@200, exp@5, plain\.$"):
+        store.evaluate_open_set(models="exp@7")
+
+
 def test_changed_weights_and_clashing_names_are_refused(store):
     save(model_1=1)
     assert embed(store, "one=onnx:ckpts")[0]["model"] == "one"
