@@ -40,7 +40,8 @@ def encoder(
     expected = np.concatenate([exact.embed(signal) for signal in signals[:, None]])
     try:
         network = Network(_graph(exact.files[0], output), "bf16")
-        network.check(features(signals), expected)
+        good = usable(expected)
+        network.check(features(signals)[good], expected[good])
     except Exception as error:  # The compiler refuses in many ways.
         raise refusal(error) from error
 
@@ -64,7 +65,7 @@ def encoder(
         embed=lambda windows: np.concatenate(side_by_side(one, windows[:, None])),
         on_one_core=lambda windows: np.concatenate([one(row) for row in windows[:, None]]),
         runtime=RUNTIME,
-        steady=exact.embed,
+        in_fp32=exact.embed,
     )
 
 

@@ -14,11 +14,12 @@ from types import SimpleNamespace
 import checkpoints
 import generated
 import numpy as np
+import onnx
 import pytest
 from embed_support import PLAN_WORDS, WINDOWS, embed, plugin, rows, vectors, with_shared_corpus
 
 from evalstore import EvalstoreError, Store
-from evalstore.embed import costs, decoding, stopwatch, tape
+from evalstore.embed import audio_cache, costs, decoding, stopwatch
 from evalstore.embed.resolving import resolve
 
 
@@ -148,6 +149,15 @@ def test_a_run_on_one_checkpoint_keeps_the_whole_series(tmp_path):
     assert rows(store, "from models") == []
 
 
+def test_an_unknown_models_error_lists_a_series_once(tmp_path):
+    models = dict.fromkeys(["plain", "exp@5", "exp@10", "exp@200"], 1.0)
+    store = generated.fill(Store(tmp_path / "many.duckdb"), 6, models)
+    with pytest.raises(EvalstoreError, match=r"has: exp@5 to exp@200, plain\.$"):
+        store.evaluate_open_set(models="plane")
+    with pytest.raises(EvalstoreError, match=r"has: exp@10, exp@200, exp@5, plain\.$"):
+        store.evaluate_open_set(models="exp@7")
+
+
 def test_changed_weights_and_clashing_names_are_refused(store):
     save(model_1=1)
     assert embed(store, "one=onnx:ckpts")[0]["model"] == "one"
@@ -171,6 +181,39 @@ def test_changed_weights_and_clashing_names_are_refused(store):
     with pytest.raises(EvalstoreError, match="'exp@2': it differs in weights"):
         embed(store, "exp")
     assert vectors(store, "exp@2") == before
+
+
+def diverge(name):
+    network = onnx.load(f"ckpts/{name}.onnx")
+    network.graph.initializer[0].raw_data = np.full((80, 16), np.nan, np.float32).tobytes()
+    onnx.save(network, f"ckpts/{name}.onnx")
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_diverged_checkpoint_fails_on_every_window_and_stops_nothing(
+    step, store, cli, tmp_path, monkeypatch
+):
+    measured = []
+    monkeypatch.setattr(costs, "_measure", lambda subject, _: measured.append(subject.name))
+    save(model_1=1, model_2=2, model_3=3)
+    diverge(f"model_{step}")
+    said = cli("embed", "exp=onnx:ckpts/", *PLAN_WORDS)
+    assert f"{2 * WINDOWS} windows embedded on cpu, {WINDOWS} failed" in said.stdout
+    assert said.stderr.count("has diverged") == said.stderr.count(f"exp@{step} has diverged") == 1
+    assert measured == [f"exp@{3 - step}"]
+    failures = "select model, reason, count(*) from embedding_failures group by all"
+    assert rows(store, failures) == [(f"exp@{step}", "diverged checkpoint", WINDOWS)]
+    later = [(row["embedded"], row["failed"]) for row in embed(store, "exp", seconds=0.5)]
+    assert later == [(0, WINDOWS) if n == step else (WINDOWS, 0) for n in (1, 2, 3)]
+    cli("check")
+    cli("export", tmp_path / "copy.duckdb")
+    cli("merge", tmp_path / "copy.duckdb")
+    for alone in (
+        lambda: embed(store, f"one=onnx:ckpts/model_{step}.onnx"),
+        lambda: store.audit(f"exp@{step}"),
+    ):
+        with pytest.raises(EvalstoreError, match="zero or not finite"):
+            alone()
 
 
 def test_a_received_store_does_not_choose_what_a_series_loads(store, monkeypatch, tmp_path):
@@ -247,8 +290,10 @@ def test_one_decoding_and_one_checkpoint_in_memory(
     free_bytes, n_parts, store, counted, monkeypatch
 ):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free_bytes))
-    sizes, erase = [], tape.Tape.erase
-    monkeypatch.setattr(tape.Tape, "erase", lambda self: sizes.append(self._size) or erase(self))
+    sizes, clear = [], audio_cache.AudioCache.clear
+    monkeypatch.setattr(
+        audio_cache.AudioCache, "clear", lambda self: sizes.append(self._size) or clear(self)
+    )
     done = embed(store, f"exp={LIGHTNING}", "mfcc")
     assert [row["embedded"] for row in done] == [WINDOWS] * 6
     assert list(counted.decoded.values()) == [1] * WINDOWS
@@ -266,9 +311,9 @@ def test_degraded_windows_and_other_rates_are_decoded_once_too(store, counted):
 
 
 def test_ctrl_c_leaves_no_audio_and_the_series_carries_on(store, counted, monkeypatch):
-    files, make = [], tape.tempfile.TemporaryFile
+    files, make = [], audio_cache.tempfile.TemporaryFile
     monkeypatch.setattr(
-        tape.tempfile, "TemporaryFile", lambda **kw: files.append(make(**kw)) or files[-1]
+        audio_cache.tempfile, "TemporaryFile", lambda **kw: files.append(make(**kw)) or files[-1]
     )
     beside = set(store.path.parent.iterdir())
     counted.before = lambda: signal.raise_signal(signal.SIGINT)
@@ -285,7 +330,7 @@ def test_a_full_disk_costs_only_time(store, counted, monkeypatch, caplog):
     def full(**_):
         raise OSError(errno.EDQUOT, "Disk quota exceeded")
 
-    monkeypatch.setattr(tape.tempfile, "TemporaryFile", full)
+    monkeypatch.setattr(audio_cache.tempfile, "TemporaryFile", full)
     embed(store, f"exp={LIGHTNING}")
     assert caplog.text.count("Disk quota exceeded") == 1
     assert_complete(store)
