@@ -18,13 +18,13 @@ _EXTENSION = r"(?i)\.(wav|flac|m4a|aac|mp3|ogg|opus|sph|npy)$"
 # Without an extension, an @ is not NeMo's: it stands before a segment's times.
 _SLASHED = f"if(regexp_matches({{0}}, '{_EXTENSION}'), replace({{0}}, '@', '/'), {{0}})"
 _PARTS = rf"string_split(replace(regexp_replace({_SLASHED}, '{_EXTENSION}', ''), '\', '/'), '/')"
-_LOOSE = f"array_to_string({_PARTS}, '-')"
-_TAILS = f"[array_to_string({_PARTS}[-n:], '-') for n in [1, 2, 3, 4, 5]]"
+LOOSE = f"array_to_string({_PARTS}, '-')"
+TAILS = f"[array_to_string({_PARTS}[-n:], '-') for n in [1, 2, 3, 4, 5]]"
 # From the strictest: how a key is written, and the forms of a candidate that it may equal.
 _STAGES = (
     ("key", "[nfc_normalize(name)]"),
-    (_LOOSE.format("key"), f"[{_LOOSE.format('name')}]"),
-    (_LOOSE.format("key"), f"{_TAILS.format('name')} || {_TAILS.format('coalesce(path, name)')}"),
+    (LOOSE.format("key"), f"[{LOOSE.format('name')}]"),
+    (LOOSE.format("key"), f"{TAILS.format('name')} || {TAILS.format('coalesce(path, name)')}"),
 )
 FIRST_PART = "[^/@-]+"
 
