@@ -46,6 +46,11 @@ def spill_folder() -> Iterator[str]:
         yield folder
 
 
+def clear_spills() -> None:
+    """Remove the folders of killed commands, also of those killed since this process began."""
+    _clear_spills.__wrapped__(Path(tempfile.gettempdir()))
+
+
 @cache
 def _clear_spills(place: Path) -> None:
     # An empty folder may be one that is about to be locked.
