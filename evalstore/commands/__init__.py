@@ -37,6 +37,7 @@ _MODULES = {
     "info": "manage",
     "models": "embed",
     "drop": "manage",
+    "readmit": "manage",
     "export": "sharing",
     "merge": "sharing",
     "check": "sharing",
