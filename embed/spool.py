@@ -21,9 +21,10 @@ from evalstore.embed.batching import Output
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
+from evalstore.schema.contents import ALL_WINDOWS
 from evalstore.schema.database import Database
 from evalstore.schema.locks import HeldError
-from evalstore.schema.rows import Row
+from evalstore.schema.rows import Row, column
 
 # Longer than other commands hold the file, and shorter than anybody would call a stall.
 PATIENCE_S = 2.0
@@ -105,6 +106,20 @@ def settle(db: Database) -> None:
     if (spool := Spool(db)).files():
         spool.store([], db.wait_s)
     tell_of_leftovers(db, "Run that embed again, or delete the folder.")
+
+
+def discard_unknown(db: Database, con: Connection) -> None:
+    """Delete half-written batches, and those with a window that the connection's store lacks."""
+    spool = Spool(db)
+    for file in spool.files():
+        if (batch := _read(file)) is not None:
+            ids = [*batch[1].vectors, *batch[1].failures]
+            if column(con, f"select unnest($ids::bigint[]) except from {ALL_WINDOWS}", ids=ids):
+                file.unlink(missing_ok=True)
+    for draft in spool.folder.glob("*.part"):
+        draft.unlink(missing_ok=True)
+    with suppress(OSError):
+        spool.folder.rmdir()
 
 
 def tell_of_leftovers(db: Database, remedy: str) -> None:

@@ -119,16 +119,23 @@ def _corpus(
     audio_root: Path | None,
     **options: Any,
 ) -> IngestSummary:
-    from evalstore.etl.corpora.corpus import store_corpus
+    from evalstore.etl.corpora.corpus import corpus_name, store_corpus
     from evalstore.etl.corpora.segments import check
     from evalstore.etl.corpora.sources import Options, locate, read_source
+    from evalstore.etl.erasure.incoming import without_faults
+    from evalstore.etl.erasure.marks import Erased, nothing_left
 
     source, root = locate(path), audio_root and audio_root.resolve()
     checked = check(read_source(source, Options(audio_root=root, **options)))
+    if checked.bad and db.exists():
+        with db.read() as con:
+            checked = without_faults(Erased(con), corpus_name(con, source, name), checked)
     if checked.bad and not checked.segments:
         raise BadRowsError(checked.bad)
     if checked.bad and not skip_bad:
         raise BadRowsError(checked.bad, "Or pass --skip-bad to record them and take the rest.")
+    if checked.left_out and not checked.segments:
+        raise nothing_left(source)
     if not checked.segments:
         raise EvalstoreError(f"{source} lists no segments. Add a row for each.")
     labelling = [key for key in ("layout", "column", "speakers") if options[key]]
@@ -147,12 +154,16 @@ def _corpus(
 
 def _other(db: Database, path: Any, kind: str, name: str, **options: Any) -> object:
     if kind == "trials":
+        from evalstore.etl.erasure.lists import admitted_trials
+        from evalstore.etl.erasure.marks import Erased
         from evalstore.etl.trials.lists import store_trials
         from evalstore.etl.trials.reading import read_trials
 
         trials = read_trials(path, **options)
         with db.write(create=True) as con:
-            return store_trials(con, name, trials, path.absolute())
+            if erased := Erased(con):
+                trials = admitted_trials(con, erased, trials, path)
+            return store_trials(con, erased.scrubbed(name), trials, erased.source(path.absolute()))
     if kind == "scores":
         from evalstore.etl.trials.scores import ingest_scores
 

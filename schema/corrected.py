@@ -1,15 +1,9 @@
-"""What dropping a speaker means for corrections. Queries take ``$corpus`` and ``$names``."""
+"""The labels that corrections have made one person's."""
 
-from evalstore.errors import EvalstoreError, counted
-from evalstore.progress import log
+from evalstore.errors import EvalstoreError
 from evalstore.schema.connections import Connection
-from evalstore.schema.rows import Row, column
+from evalstore.schema.rows import column
 
-NAMING = "corpus = $corpus and (speaker in $names or other_speaker in $names)"
-_ORIGINALS = (
-    "original_segments where corpus = $corpus "
-    "and (speaker in $names or corrected_speaker in $names)"
-)
 _MERGED = """
 with recursive person(label) as (
     select $name
@@ -21,7 +15,7 @@ from person
 """
 
 
-def labels_of(con: Connection, corpus: str | None, name: str) -> list[str]:
+def labels_of(con: Connection, corpus: str, name: str) -> list[str]:
     """A speaker's label, and those that merges have made the same person's."""
     names = column(con, _MERGED, corpus=corpus, name=name)
     sql = "select distinct speaker from segments where corpus = $corpus and speaker in $names"
@@ -31,24 +25,3 @@ def labels_of(con: Connection, corpus: str | None, name: str) -> list[str]:
             "merge with `evalstore fix list` and undo it first."
         )
     return names
-
-
-def forget(con: Connection, person: Row) -> None:
-    """Remove the corrections and source rows that name the person or are about their audio."""
-    [given_away] = column(
-        con,
-        f"select count(*) from {_ORIGINALS} and corrected_speaker not in $names and not excluded",
-        **person,
-    )
-    con.execute(
-        f"delete from corrections where ({NAMING}) "
-        f"or (corpus = $corpus and segment in (select name from {_ORIGINALS}))",
-        person,
-    )
-    con.execute(f"delete from {_ORIGINALS}", person)
-    if given_away:
-        log.warning(
-            "Kept, with the corrected speaker: %s that the source gives to this one. Change the "
-            "source too, as the correction is gone.",
-            counted(given_away, "segment"),
-        )

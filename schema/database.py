@@ -34,6 +34,7 @@ _known: dict[Path, tuple[object, Catalog]] = {}
 _LEFT_LOG = (
     "%s holds changes of a killed command. Run `evalstore check` before you copy or send the store."
 )
+_STALE = "The change is saved, but old bytes stay in the file until the next write or `check`: %s"
 
 T = TypeVar("T")
 
@@ -99,10 +100,24 @@ class Database:
                     sources.save(con)
                     if inspect or not catalog.has_current_code:
                         catalog = _inspected(con)
+                    stale = _has_stale_bytes(con)
                     self._commit(con)
                     _known[self.path] = self.state(), catalog
-                    return
+                    break
             self.rewrite(lambda con: None)
+        if stale and not files.is_scratch(self.path):
+            try:
+                self.compact()
+            except EvalstoreError as error:
+                log.warning(_STALE, error)
+
+    def compact(self) -> None:
+        """Write the file again if it has stale bytes. That is one copy, where a rewrite is two."""
+        target = self.path.resolve()
+        with files.scratch_folder(target) as folder, self._open("read_write", [folder]) as con:
+            if _has_stale_bytes(con):
+                con.execute("checkpoint store")
+                _replace(con, "store", target, folder)
 
     def rewrite(self, change: Callable[[Connection], T]) -> T:
         """Make a change in a new file that takes the old one's place, so no deleted byte stays.
@@ -111,7 +126,7 @@ class Database:
         """
         target = self.path.resolve()
         with files.scratch_folder(target) as folder, self._open("read_write", [folder]) as con:
-            changed, compact = folder / "changed.duckdb", folder / "compact.duckdb"
+            changed = folder / "changed.duckdb"
             catalog = self.catalog
             con.execute("checkpoint store")
             attach(con, changed, "copy")
@@ -126,12 +141,7 @@ class Database:
                 install.store_code(con)
             result = change(con)
             con.execute("commit")
-            attach(con, compact, "theirs")
-            con.execute("copy from database copy to theirs; checkpoint theirs; use memory")
-            shutil.copymode(target, compact)
-            # Both files stay locked until the old one is closed, so nobody writes in between.
-            compact.replace(target)
-            con.execute("detach store")
+            _replace(con, "copy", target, folder)
         if catalog.version == 1 and not files.is_scratch(target):
             log.info(
                 "%s now has store format %d, which evalstore 0.1 cannot open.", self.path, FORMAT
@@ -139,10 +149,14 @@ class Database:
         return result
 
     def fold_in_log(self) -> None:
-        """Bring what a killed command committed into the file itself, where that can be written."""
+        """Finish what a killed command left in its log or as stale bytes, if the file allows."""
         if self.log_file.exists() and os.access(self.path, os.W_OK):
             with self._open("read_write") as con:
                 con.execute("checkpoint store")
+        with self.read() as con:
+            stale = self.catalog.version == FORMAT and _has_stale_bytes(con)
+        if stale and os.access(self.path, os.W_OK):
+            self.compact()
 
     def copy_from(self, con: Connection) -> None:
         """Become a copy of the connection's store, with all that it holds."""
@@ -249,6 +263,31 @@ class Database:
         return EvalstoreError(
             f"{self.path} is not an evalstore store: {reason}. Name another file."
         )
+
+
+def note_stale_bytes(con: Connection) -> None:
+    """Have the file written again after this transaction or, after a kill, after the next."""
+    con.execute("insert into stale_bytes default values")
+
+
+def _has_stale_bytes(con: Connection) -> bool:
+    return bool(con.duckdb.execute("from store.internal.stale_bytes limit 1").fetchall())
+
+
+def _replace(con: Connection, catalog: str, target: Path, folder: Path) -> None:
+    """Put a new file with the catalog's rows in the place of the attached store."""
+    compact = folder / "compact.duckdb"
+    attach(con, compact, "theirs")
+    con.execute(f"copy from database {catalog} to theirs")
+    con.execute("delete from theirs.internal.stale_bytes; checkpoint theirs; use memory")
+    if catalog != "store":
+        # It has the deleted bytes, and a kill would leave it beside a store that is clean.
+        con.execute(f"detach {catalog}")
+        (folder / "changed.duckdb").unlink()
+    shutil.copymode(target, compact)
+    # Both files stay locked until the old one is closed, so nobody writes in between.
+    compact.replace(target)
+    con.execute("detach store")
 
 
 @cache

@@ -3,21 +3,19 @@
 from dataclasses import dataclass
 
 from evalstore.errors import EvalstoreError
-from evalstore.progress import log
-from evalstore.schema import corrected, lineage
+from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
-from evalstore.schema.contents import contents
 from evalstore.schema.names import KINDS, require
 from evalstore.schema.relations import tables_with
 from evalstore.schema.rows import Row, column
 
-_THEIRS = "corpus = $corpus and speaker in $names"
-_THEIR_WINDOWS = f"select window_id from windows where {_THEIRS}"
-
 
 @dataclass(frozen=True)
 class Removal:
-    """The options of ``drop``. ``trials`` narrows scores, and ``corpus`` a speaker."""
+    """The options of ``drop``. ``trials`` narrows scores, and ``corpus`` a speaker.
+
+    A speaker is in too many places for this, and is erased by ``etl/erasure``.
+    """
 
     kind: str
     name: str
@@ -37,7 +35,7 @@ class Removal:
 
     @property
     def takes_vectors(self) -> bool:
-        return self.kind in ("speaker", "corpus", "model", "condition", "gallery")
+        return self.kind in ("corpus", "model", "condition", "gallery")
 
     def runs(self, con: Connection) -> list[str]:
         """The runs that would go too. Raises all that :meth:`carry_out` would."""
@@ -49,15 +47,11 @@ class Removal:
         if self.kind == "gallery":
             return []
         sql = f"select distinct run from run_inputs where {match} order by run"
-        if self.kind == "speaker":
-            # An older run knows the same audio under the label that it had then.
-            sql = (
-                f"select distinct run from run_audio where {_THEIRS} "
-                f"or window_id in ({_THEIR_WINDOWS}) "
-                f"or (corpus = $corpus and segment in (select name from segments where {_THEIRS})) "
-                f"union select run from run_corrections where {corrected.NAMING} order by run"
-            )
-        if (runs := column(con, sql, **values)) and not self.with_runs:
+        return self.allow(column(con, sql, **values))
+
+    def allow(self, runs: list[str]) -> list[str]:
+        """Refuse to take runs along unasked."""
+        if runs and not self.with_runs:
             raise EvalstoreError(
                 f"These runs rest on {self.kind} {self.name!r}: {', '.join(runs)}. "
                 "Drop them first, or pass --with-runs to drop them too."
@@ -69,33 +63,20 @@ class Removal:
         runs, (match, values) = self.runs(con), self._rows(con)
         for run in runs:
             lineage.delete_run(con, run)
-        if self.kind == "speaker":
-            corrected.forget(con, values)
-            tables = ["planned_windows", "windows", "segments"]
-            twins = f"select window_id from degraded_windows where clean_id in ({_THEIR_WINDOWS})"
-            windows = [twins, _THEIR_WINDOWS]
-        else:
-            tables = tables_with(KINDS[self.kind][1]) + con.vector_tables() * (self.kind == "model")
-            holders = (table for table in ("degraded_windows", "windows") if table in tables)
-            windows = [f"select window_id from {table} where {match}" for table in holders]
+        tables = tables_with(KINDS[self.kind][1]) + con.vector_tables() * (self.kind == "model")
+        holders = (table for table in ("degraded_windows", "windows") if table in tables)
+        windows = [f"select window_id from {table} where {match}" for table in holders]
         for owned in windows:
             for table in (*con.vector_tables(), "embedding_failures", "degraded_windows"):
                 con.execute(f"delete from {table} where window_id in ({owned})", values)
         for table in tables:
             con.execute(f"delete from {table} where {match}", values)
-        if self.kind in ("corpus", "speaker"):
+        if self.kind == "corpus":
             forget_unused_recordings(con)
-        if self.kind == "speaker":
-            if self.corpus is None:
-                _unenrol(con, self.name)
-            _tell_where_named(con, self.name)
         return runs
 
     def _rows(self, con: Connection) -> tuple[str, Row]:
         """A condition for the thing's rows, and its parameters."""
-        if self.kind == "speaker":
-            corpus = _corpus_of(con, self.name, self.corpus)
-            return _THEIRS, {"names": corrected.labels_of(con, corpus, self.name), "corpus": corpus}
         require(con, self.kind, [self.name])
         match = f"{KINDS[self.kind][1]} = $name"
         if self.kind == "scores":
@@ -130,50 +111,3 @@ def _keep_galleries(con: Connection, model: str) -> None:
             f"These galleries are enrolled with model {model!r}: {', '.join(sorted(names))}. "
             "Remove them first with `evalstore drop gallery`."
         )
-
-
-def _corpus_of(con: Connection, name: str, corpus: str | None) -> str | None:
-    """The corpus whose speaker is meant, or None for somebody who is only in galleries."""
-    require(con, "corpus", [corpus])
-    corpora: list[str] = column(
-        con,
-        "select distinct corpus from (select corpus, speaker from segments union all "
-        "select corpus, speaker from windows union all "
-        "select corpus, speaker from original_segments union all "
-        "select corpus, unnest([speaker, other_speaker]) from corrections) "
-        "where speaker = $name and corpus = coalesce($corpus, corpus) order by corpus",
-        name=name,
-        corpus=corpus,
-    )
-    if len(corpora) > 1:
-        raise EvalstoreError(
-            f"These corpora each have a speaker {name!r}: {', '.join(corpora)}. "
-            "Choose one with --corpus."
-        )
-    enrolled = column(con, "select gallery from enrolments where speaker = $name", name=name)
-    if not corpora and (corpus is not None or not enrolled):
-        raise EvalstoreError(
-            f"There is no speaker named {name!r} in {corpus or 'the store'}. "
-            'List them with `evalstore sql "select distinct corpus, speaker from segments"`.'
-        )
-    return corpora[0] if corpora else None
-
-
-def _unenrol(con: Connection, name: str) -> None:
-    galleries = column(con, "delete from enrolments where speaker = $n returning gallery", n=name)
-    if galleries:
-        con.execute("delete from galleries where gallery not in (select gallery from enrolments)")
-        log.info("Removed from these galleries: %s.", ", ".join(sorted(set(galleries))))
-
-
-def _tell_where_named(con: Connection, name: str) -> None:
-    """Imported lists and turns are other people's files, and have no corpus to tell people by."""
-    tables = [
-        table.name
-        for table in contents(con).values()
-        if "corpus" not in table.columns
-        for field in table.of_kind("speaker")
-        if column(con, f"select 1 from {table.name} where {field} = $name limit 1", name=name)
-    ]
-    if tables:
-        log.warning("The name still stands in: %s.", ", ".join(dict.fromkeys(tables)))

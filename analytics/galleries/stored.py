@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
+from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
 
 from evalstore.errors import EvalstoreError, not_found
+from evalstore.etl.audio import content_hash
+from evalstore.etl.erasure.marks import Erased
 from evalstore.etl.lengths import describe, parse_seconds
 from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row, column, fetch, insert
@@ -93,6 +96,9 @@ def window_counts(con: Connection, gallery: Row) -> dict[str, int]:
 def add(con: Connection, gallery: Row, speaker: str, clips: list[list[Row]]) -> list[Row]:
     """Enrol each clip's windows, less those that the speaker has. Gives a row per clip."""
     key = {"gallery": gallery["gallery"], "speaker": speaker}
+    if erased := Erased(con):
+        _refuse_erased(erased, speaker, clips)
+        clips = [[w | {"clip": erased.scrubbed(w["clip"])} for w in windows] for windows in clips]
     if (known := galleries(con).get(gallery["gallery"])) is None:
         insert(con, "galleries", pa.Table.from_pylist([gallery]))
     elif any(known[name] != gallery[name] for name in ("model", "fingerprint", "seconds")):
@@ -121,6 +127,20 @@ def add(con: Connection, gallery: Row, speaker: str, clips: list[list[Row]]) -> 
     if rows:
         insert(con, "enrolments", pa.Table.from_pylist(rows))
     return summary
+
+
+def _refuse_erased(erased: Erased, speaker: str, clips: list[list[Row]]) -> None:
+    erased.refuse(speaker)
+    for windows in clips:
+        file = Path(windows[0]["clip"]).expanduser()
+        hashes = [w["samples_sha256"] for w in windows] + [
+            content_hash(file) if file.is_file() else None
+        ]
+        if any(map(erased.audio, hashes)):
+            raise EvalstoreError(
+                f"{file} has the voice of an erased speaker, so nothing was enrolled. Leave it "
+                "out, or let that person in again with `evalstore readmit`."
+            )
 
 
 def namesakes(con: Connection, gallery: str, speaker: str) -> list[str]:

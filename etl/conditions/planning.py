@@ -45,7 +45,7 @@ def heard_speakers(con: Connection, condition: str, speakers: str) -> list[str]:
 
 def define(con: Connection, recipe: Recipe, of_folder: list[Source]) -> list[Source]:
     """Add a condition, or make sure that it is the store's of that name. Gives its sources."""
-    chosen = of_folder
+    chosen = sources.admitted(con, recipe, of_folder)
     if recipe.needs_speakers and not chosen:
         chosen = _chosen_before(con, recipe.name) or sources.outsiders(con, recipe)
     settings = json.dumps(recipe.settings, sort_keys=True)

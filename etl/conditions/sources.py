@@ -1,7 +1,7 @@
 """The recordings that a condition mixes in: the user's folder, or speakers who fill no plan."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from evalstore.etl.audio import content_hash, read_spans
 from evalstore.etl.conditions.recipes import Recipe
 from evalstore.etl.decoders import Samples
+from evalstore.etl.erasure.incoming import is_their_source
+from evalstore.etl.erasure.marks import Erased, tell_left_out
 from evalstore.etl.files import AUDIO_SUFFIXES, files_at
 from evalstore.etl.probe import probe
 from evalstore.progress import log
@@ -66,6 +68,15 @@ def of_folder(recipe: Recipe) -> list[Source]:
         for digest, file in sorted(files.items())[:_MOST]
     ]
     return _enough(recipe, sources, f"{recipe.folder} has {len(sources)} different files")
+
+
+def admitted(con: Connection, recipe: Recipe, found: list[Source]) -> list[Source]:
+    """A folder's files, less those of erased speakers."""
+    if not found or not (erased := Erased(con)):
+        return found
+    kept = [each for each in found if not is_their_source(erased, asdict(each))]
+    tell_left_out(len(found) - len(kept), "file")
+    return _enough(recipe, kept, f"{recipe.folder} has {len(kept)} files of others")
 
 
 def outsiders(con: Connection, recipe: Recipe) -> list[Source]:

@@ -9,6 +9,8 @@ import pyarrow as pa
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl.corpora.segments import Checked, Segment
 from evalstore.etl.corrections import following, overlay
+from evalstore.etl.erasure.incoming import corpus_without
+from evalstore.etl.erasure.marks import Erased, same_source
 from evalstore.etl.faults import printable
 from evalstore.etl.lengths import DEFAULT_SECONDS, shortest_of
 from evalstore.etl.names import default_name
@@ -18,6 +20,7 @@ from evalstore.etl.windows import Pool
 from evalstore.options import flag
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
+from evalstore.schema.database import note_stale_bytes
 from evalstore.schema.removal import forget_unused_recordings
 from evalstore.schema.rows import Row, column, fetch, registered
 
@@ -53,6 +56,13 @@ class IngestSummary:
     changed: bool
 
 
+def corpus_name(con: Connection, source: Path, name: str | None) -> str:
+    """A second copy under the default name would put each speaker in a run twice."""
+    known = con.execute("select corpus, source from corpora").fetchall()
+    names = [corpus for corpus, origin in known if same_source(origin, printable(source))]
+    return name or (names[0] if len(names) == 1 else default_name(source))
+
+
 def store_corpus(
     con: Connection,
     source: Path,
@@ -68,11 +78,14 @@ def store_corpus(
     ``options`` names those that the labels were read with. ``marks`` are ``provisional`` and
     ``synthetic``; one that is None stays as it was.
     """
-    known, origin = fetch(con, "select * from corpora order by corpus"), printable(source)
-    # A second copy under the default name would put each speaker in a run twice.
-    names = [row["corpus"] for row in known if row["source"] == origin]
-    name = name or (names[0] if len(names) == 1 else default_name(source))
-    before = next((row for row in known if row["corpus"] == name), None)
+    name, origin = corpus_name(con, source, name), printable(source)
+    before = next(iter(fetch(con, "from corpora where corpus = $name", name=name)), None)
+    if erased := Erased(con):
+        checked = corpus_without(erased, name, origin, checked)
+    if before and same_source(before["source"], origin):
+        origin = before["source"]
+    else:
+        origin = erased.source(origin)
     with registered(con, "incoming", _segment_rows(name, checked.segments)):
         changes = _changes(con, name)
         if before and before["source"] != origin and (lacking := _lacking(con, name)):
@@ -88,11 +101,13 @@ def store_corpus(
             _store_recordings(con, checked.recordings)
             follow_segments(con, name)
             _warn_of_shared_audio(con, name)
+    files = [erased.source(row.place.file) for row in checked.bad]
     skipped = {
         "corpus": pa.repeat(name, len(checked.bad)),
-        "source": pa.array([printable(row.place.file) for row in checked.bad], pa.string()),
+        "source": pa.array(files, pa.string()),
         "line": pa.array([row.place.number for row in checked.bad], pa.int32()),
         "reason": pa.array([printable(row.cause) for row in checked.bad], pa.string()),
+        "speaker": pa.array([checked.speakers.get(row.place) for row in checked.bad], pa.string()),
     }
     given = {key: mark for key, mark in marks.items() if mark is not None}
     read_from = {"corpus": name, "source": origin, "options": list(options)}
@@ -172,6 +187,9 @@ def _replace_segments(con: Connection, name: str) -> None:
     corrections, speakers = following.carried_over(con, name), overlay.source_speakers(con, name)
     overlay.lift(con, name)
     _replace(con, "segments", name)
+    # `drop speaker` could not find a name that is only in the file's old bytes.
+    if speakers - set(column(con, "select distinct speaker from incoming")):
+        note_stale_bytes(con)
     if corrections:
         following.lay_again(con, name, corrections, speakers)
 

@@ -29,7 +29,8 @@ class Entry:
 
 @dataclass
 class Listing:
-    """All that a reader found."""
+    """All that a reader found. ``speakers`` says whose a row is, even if it gave no entry."""
 
     entries: list[Entry] = field(default_factory=list)
     bad: list[BadRow] = field(default_factory=list)
+    speakers: dict[Place, str] = field(default_factory=dict)

@@ -57,6 +57,13 @@ def read_kaldi(folder: Path, audio_root: Path | None, encoding: str | None) -> L
     for name in speakers.keys() - utterances.keys():
         cause = f"the utterance {name} is not in {'segments' if cut else 'wav.scp'}"
         listing.bad.append(BadRow(speakers[name][0], cause, "Add it there, or remove this line."))
+    if listing.bad:
+        for name, (place, speaker) in speakers.items():
+            line, value = utterances.get(name, (place, ""))
+            file, _ = audio.get("".join(value.split()[:1]) if cut else name, (place, ""))
+            listing.speakers |= dict.fromkeys((place, line), speaker)
+            # A file of several speakers is nobody's.
+            listing.speakers[file] = speaker * (listing.speakers.get(file, speaker) == speaker)
     return listing
 
 

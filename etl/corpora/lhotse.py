@@ -91,6 +91,9 @@ def _add(
 ) -> None:
     with noting(listing.bad, place):
         try:
+            speaker = str(supervision.get("speaker") or "")
+            # A cut of several speakers is nobody's.
+            listing.speakers[place] = speaker * (listing.speakers.get(place, speaker) == speaker)
             listing.entries.append(_entry(place, supervision, recording, resolver, cut))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             cause = f"a field is missing or of the wrong type ({error})"

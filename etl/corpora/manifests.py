@@ -94,6 +94,8 @@ def read_manifest(
     for place, row in table.rows:
         with noting(listing.bad, place):
             listing.entries.append(reader.entry(place, row))
+    bad, speaker = {row.place for row in listing.bad}, found.get("speaker", "")
+    listing.speakers = {at: row[speaker] for at, row in table.rows if at in bad and speaker in row}
     if "speaker" not in found:
         label_by_paths(listing, table.path, layout)
         if not layout:

@@ -41,11 +41,16 @@ Placed = tuple[Place, Segment]
 
 @dataclass(frozen=True)
 class Checked:
-    """A source's good segments, their recordings, and its bad rows."""
+    """A source's good segments, their recordings, and its bad rows.
+
+    ``speakers`` has those of bad rows, and ``left_out`` counts rows of erased speakers.
+    """
 
     segments: list[Segment]
     recordings: list[Recording]
     bad: list[BadRow]
+    speakers: dict[Place, str]
+    left_out: int = 0
 
 
 def check(listing: Listing) -> Checked:
@@ -67,7 +72,10 @@ def check(listing: Listing) -> Checked:
     _warn_of_spellings(distinct)
     found = {item.recording: item for item in audio.values() if isinstance(item, Recording)}
     used = dict.fromkeys(segment.recording for segment in distinct)
-    return Checked(_named(distinct), [found[recording] for recording in used], bad)
+    places = {row.place for row in bad}
+    given = {e.place: e.speaker for e in listing.entries if e.place in places} | listing.speakers
+    speakers = {at: own for at in places if (own := _composed(given.get(at)))}
+    return Checked(_named(distinct), [found[recording] for recording in used], bad, speakers)
 
 
 def _warn_of_spellings(segments: Sequence[Segment]) -> None:

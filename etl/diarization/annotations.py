@@ -13,9 +13,12 @@ import pyarrow as pa
 from evalstore.errors import EvalstoreError, counted, not_found
 from evalstore.etl.diarization.formats import read_annotations
 from evalstore.etl.diarization.turns import NO_TURNS, SECOND, Turns, ticks
+from evalstore.etl.erasure.incoming import file_ids, turns_without
+from evalstore.etl.erasure.marks import STAND_IN, Erased, same_source
 from evalstore.etl.faults import printable
+from evalstore.progress import log
 from evalstore.schema.connections import Connection
-from evalstore.schema.database import Database
+from evalstore.schema.database import Database, note_stale_bytes
 from evalstore.schema.rows import Row, column, fetch, insert
 
 _ROWS = {"rttm": "turns", "uem": "uem_regions"}
@@ -57,16 +60,25 @@ def ingest_annotations(
 ) -> AnnotationSummary:
     """Add a file or folder as a set, or bring the set up to date with it."""
     recordings = read_annotations(source, kind, encoding, column, sheet)
-    row = {kind: name, "source": printable(source.resolve()), "digest": _digest(recordings)}
     with db.write(create=True) as con:
+        if erased := Erased(con):
+            recordings, name = turns_without(erased, recordings), erased.scrubbed(name)
+            hidden = (label for turns in recordings.values() for label, _, _ in turns)
+            if number := sum(bool(STAND_IN.fullmatch(label)) for label in hidden):
+                log.warning(
+                    "Gave a stand-in label to %s of erased speakers.", counted(number, "turn")
+                )
+        row = {kind: name, "source": erased.source(source.resolve()), "digest": _digest(recordings)}
         [before] = fetch(con, f"from {kind}s where {kind} = $name", name=name) or [{}]
         same = before.get("digest") == row["digest"]
-        if before and not same and before["source"] != row["source"]:
+        if before and not same and not same_source(before["source"], printable(source.resolve())):
             raise EvalstoreError(
                 f"The {kind.upper()} set {name!r} came from {before['source'] or 'diarize'}, and "
                 f"{source} differs from it. Choose another --name, or remove the old one with "
                 f"`evalstore drop {kind}`."
             )
+        if before and not same:
+            note_stale_bytes(con)
         if not same:
             _replace(con, kind, row, recordings, [{"file_id": key} for key in recordings])
         elif before["source"]:
@@ -158,7 +170,18 @@ def save_output(
 ) -> None:
     """Add recordings to a set that diarize makes. ``files`` are their rows of ``rttm_files``."""
     earlier = fetch(con, "select * exclude (rttm) from rttm_files where rttm = $name", name=name)
-    every = {**(load(con, "rttm", name) if earlier else {}), **recordings}
+    if erased := Erased(con):
+        ids, recordings = file_ids(erased, recordings), turns_without(erased, recordings)
+        files = [
+            row
+            | {"file_id": ids[row["file_id"]]}
+            | ({"path": None} if is_their_file(erased, row) else {})
+            for row in files
+        ]
+    before = load(con, "rttm", name) if earlier else {}
+    if any(list(before[key]) != list(recordings[key]) for key in before.keys() & recordings.keys()):
+        note_stale_bytes(con)
+    every = {**before, **recordings}
     rows = {row["file_id"]: row for row in (*earlier, *files)}
     for old in earlier:
         new = rows[old["file_id"]]
@@ -169,6 +192,19 @@ def save_output(
             )
     row = {"rttm": name, "settings": _as_json(settings), "digest": _digest(every)}
     _replace(con, "rttm", row, every, list(rows.values()))
+
+
+def is_their_file(erased: Erased, row: Row) -> bool:
+    """Whether the path in a row of ``rttm_files`` leads to an erased person."""
+    marks = erased.find("audio", row["audio_sha256"] or "")
+    return erased.mentioned(row["path"]) or any(mark.start_s is None for mark in marks)
+
+
+def hash_again(con: Connection, kind: str, name: str) -> tuple[str, str]:
+    """After its rows were changed in place. Gives the digest as it was, and as it is."""
+    before, now = describe(con, kind, name)["digest"], _digest(load(con, kind, name))
+    con.execute(f"update {kind}s set digest = ? where {kind} = ?", [now, name])
+    return before, now
 
 
 def turn_rows(recordings: Mapping[str, Turns]) -> pa.Table:

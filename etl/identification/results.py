@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys
+from evalstore.etl.erasure.marks import Erased, tell_left_out
 from evalstore.etl.faults import BadRow, BadRowsError, noting, some
 from evalstore.etl.identification.lists import SearchList
 from evalstore.etl.identification.rows import Rows, read_rows
@@ -29,22 +30,28 @@ def read_results(
     )
     if not ids or not matches:
         raise EvalstoreError(f"{path} has no column for the best match. Give it the header match.")
+    erased = Erased(con)
+    gone = {match for match in set(matches) - lists.gallery.keys() if erased.name(match)}
+    tell_left_out(sum(match in gone for match in matches), "candidate")
     rows.refuse(
         {
             r: f"{m!r} is not in the gallery"
             for r, m in enumerate(matches)
-            if m not in lists.gallery
+            if m not in lists.gallery and m not in gone
         },
         "Give each probe's closest speaker as the gallery names them, even one that is rejected.",
     )
-    probe_of = _probes(con, path, sorted(set(ids)), list(lists.probes))
+    answered = {key for key, match in zip(ids, matches, strict=True) if match not in gone}
+    probe_of = _probes(con, path, sorted(answered), list(lists.probes))
     numbers, repeated = Numbers(fields["score"], rows.delimiter), {}
     scores: dict[tuple[str, str], float] = {}
     bad: list[BadRow] = []
     for row, (key, match, cell) in enumerate(zip(ids, matches, fields["score"], strict=True)):
         with noting(bad, rows.place(row)):
             score = numbers.number(cell, "score")
-            if key in probe_of and scores.setdefault((probe_of[key], match), score) != score:
+            if match in gone or key not in probe_of:
+                continue
+            if scores.setdefault((probe_of[key], match), score) != score:
                 repeated[row] = f"{key} has another score for {match} above"
     if bad:
         raise BadRowsError(bad)

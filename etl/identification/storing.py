@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from evalstore.errors import EvalstoreError, not_found
 from evalstore.etl import whole
-from evalstore.etl.faults import printable
+from evalstore.etl.erasure.marks import Erased
 from evalstore.etl.identification.lists import SearchList
 from evalstore.etl.names import default_name, numbered
 from evalstore.etl.vectors.corpus import add_corpus
@@ -27,17 +27,28 @@ SIDES = """(
 
 def store_list(con: Connection, lists: SearchList, stem: str, source: Path) -> str:
     """Returns its name. A list that is already stored keeps the one that it has."""
-    sides: list[tuple[str, str, str | None, list[str]]]
-    sides = [("enroll", speaker, speaker, own) for speaker, own in lists.gallery.items()]
-    sides += [("probe", probe, speaker, [probe]) for probe, speaker in lists.probes.items()]
-    digest = _digest(sides)
+    digest = _digest(_sides(lists))
     if same := column(con, "select trial_list from trial_lists where trials_sha256 = $d", d=digest):
         return str(min(same))
-    name = _free(stem, known(con, "trials"))
+    erased = Erased(con)
+    name = _free(erased.scrubbed(stem), known(con, "trials"))
+    add_list(con, name, lists, erased.source(source.absolute()))
+    return name
+
+
+def _sides(lists: SearchList) -> list[tuple[str, str, str | None, list[str]]]:
+    return [
+        *(("enroll", speaker, speaker, own) for speaker, own in lists.gallery.items()),
+        *(("probe", probe, speaker, [probe]) for probe, speaker in lists.probes.items()),
+    ]
+
+
+def add_list(con: Connection, name: str, lists: SearchList, source: str) -> None:
+    sides = _sides(lists)
     con.execute(
         "insert into trial_lists (trial_list, source, trials_sha256, labels_sha256) "
         "values ($1, $2, $3, $3)",
-        [name, printable(source.absolute()), digest],
+        [name, source, _digest(sides)],
     )
     roles, ids, speakers, utterances = zip(*sides, strict=True)
     numbered_sides = {"trial_list": pa.repeat(name, len(sides)), "side_no": range(len(sides))}
@@ -49,7 +60,6 @@ def store_list(con: Connection, lists: SearchList, stem: str, source: Path) -> s
     }
     insert(con, "trial_sides", pa.table(numbered_sides | labels))
     insert(con, "search_sides", pa.table(numbered_sides | {"role": roles}))
-    return name
 
 
 def load_list(con: Connection, name: str) -> SearchList:
@@ -74,17 +84,24 @@ def store_results(
     con: Connection, name: str, scores: Mapping[tuple[str, str], float], source: Path
 ) -> str:
     """Returns the system's name: the file's, numbered where other results or a model have it."""
-    digest, stem = _digest(scores.items()), default_name(source)
+    erased = Erased(con)
+    digest, stem = _digest(scores.items()), erased.scrubbed(default_name(source))
     sql = "select score_set, scores_sha256 from score_sets where trial_list = ?"
     stored = dict(con.execute(sql, [name]).fetchall())
     system = _free(stem, [*known(con, "model"), *(s for s in stored if stored[s] != digest)])
     if system != stem:
         log.info("The results in %s go by the name %s, as %s is taken.", source, system, stem)
-    if system in stored:
-        return system
+    if system not in stored:
+        add_results(con, name, system, scores, erased.source(source.absolute()))
+    return system
+
+
+def add_results(
+    con: Connection, name: str, system: str, scores: Mapping[tuple[str, str], float], source: str
+) -> None:
     con.execute(
         "insert into score_sets (trial_list, score_set, source, scores_sha256) values (?, ?, ?, ?)",
-        [name, system, printable(source.absolute()), digest],
+        [name, system, source, _digest(scores.items())],
     )
     probes, matches = zip(*scores, strict=True)
     given = pa.table({"probe": probes, "match": matches, "score": list(scores.values())})
@@ -95,7 +112,6 @@ def store_results(
             f"join {SIDES} as m on m.role = 'enroll' and m.name = match order by all",
             {"list": name, "system": system},
         )
-    return system
 
 
 def locate(

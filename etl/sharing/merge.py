@@ -9,6 +9,9 @@ import pyarrow as pa
 from evalstore.errors import EvalstoreError
 from evalstore.etl.corrections import merging, overlay
 from evalstore.etl.corrections.making import tell_next
+from evalstore.etl.erasure.finding import find, speech
+from evalstore.etl.erasure.marks import Erased, Mark, store_marks, stored_marks, tell_left_out
+from evalstore.etl.erasure.sweeping import sweep
 from evalstore.etl.names import numbered
 from evalstore.etl.plans import follow_segments
 from evalstore.etl.sharing import conflicts
@@ -39,24 +42,58 @@ def merge(db: Database, theirs: Database, *, keep_labels: bool) -> Merged:
         raise EvalstoreError(f"There is no store at {theirs.path}. Name the file to take in.")
     if db.exists() and theirs.path.samefile(db.path):
         raise EvalstoreError(f"{theirs.path} is the store itself. Name the file to take in.")
-    with _in_this_format(theirs, db) as other, db.write(allow=[other.path, other.log_file]) as con:
+    with db.read() as con:
+        marks = stored_marks(con)
+    with (
+        _to_take_in(theirs, db, marks) as other,
+        db.write(allow=[other.path, other.log_file]) as con,
+    ):
         other.attach_to(con, "theirs")
+        _take_erasures(con, marks, theirs.path)
         return _take_in(con, theirs.path, keep_labels=keep_labels)
 
 
 @contextmanager
-def _in_this_format(theirs: Database, ours: Database) -> Iterator[Database]:
-    """The checked store itself, or else an upgraded copy of it beside ours."""
+def _to_take_in(theirs: Database, ours: Database, marks: list[Mark]) -> Iterator[Database]:
+    """The checked store itself, or else a copy beside ours: upgraded, and with nobody erased."""
     with scratch_folder(ours.path.resolve()) as folder:
         other = theirs
         with theirs.read([folder]) as con:
             require_whole(con, theirs.path)
-            if theirs.catalog.version != FORMAT:
+            if theirs.catalog.version != FORMAT or marks:
                 other = Database(folder / "theirs.duckdb")
                 other.copy_from(con)
         if other is not theirs:
-            other.rewrite(lambda con: None)
+            # The first write to an older format upgrades it.
+            with other.write() as con:
+                if erased := Erased(con, marks):
+                    found = find(con, erased)
+                    sweep(con, erased, found)
+                    tell_left_out(len(found.segments), "segment")
+                    tell_left_out(len(found.runs), "run")
         yield other
+
+
+def _take_erasures(con: Connection, ours: list[Mark], source: object) -> None:
+    """Keep out whom the other store erased. Nobody whom this one holds is deleted unasked."""
+    if stored_marks(con) != ours:
+        raise EvalstoreError("A speaker was erased or readmitted meanwhile. Merge again.")
+    known = {mark.erasure for mark in ours}
+    erased = Erased(con, [m for m in stored_marks(con, "theirs") if m.erasure not in known])
+    if not erased:
+        return
+    found = find(con, erased)
+    held = {row["speaker"] for row in speech(con, erased).segments}
+    listed = "select speaker from turns union select speaker from enrolments"
+    held.update(filter(erased.name, column(con, listed)))
+    if held or found.sides or found.window_ids:
+        log.warning(
+            "%s has erased somebody whom this store still holds%s. Nothing is deleted here until "
+            "you run `evalstore drop speaker`.",
+            source,
+            f": {', '.join(sorted(held))}" * bool(held),
+        )
+    store_marks(con, (mark for mark in erased.marks if mark.erasure not in erased.met))
 
 
 def _take_in(con: Connection, source: object, *, keep_labels: bool) -> Merged:

@@ -16,6 +16,7 @@ from evalstore.etl.trials.pairs import Coded, Codes
 from evalstore.etl.trials.reading import TrialList
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
+from evalstore.schema.database import note_stale_bytes
 from evalstore.schema.rows import column, fetch, insert, registered
 
 _HASHED_ROWS = 100_000
@@ -65,6 +66,8 @@ def store_trials(
     else:
         trials = _as_stored(con, name, trials, before[0]["trials_sha256"] == row["trials_sha256"])
     if changed := before != [row]:
+        if before:
+            note_stale_bytes(con)
         sql = "update trial_lists set labels_sha256 = ? where trial_list = ?"
         con.execute(sql, [row["labels_sha256"], name])
         sides = {

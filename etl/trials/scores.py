@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys
+from evalstore.etl.erasure.marks import Erased, tell_left_out
 from evalstore.etl.trials.dialects import TARGET
 from evalstore.etl.trials.lists import choose_list, store_scores, stored_list
 from evalstore.etl.trials.pairs import Coded, Codes, Fault, Pairs, read_pairs
@@ -47,13 +48,14 @@ def ingest_scores(
     """Every trial needs its score. ``skip_bad`` ignores scores of trials that the list lacks."""
     with db.read() as con:
         trials = choose_list(con, trials)
-        listed = stored_list(con, trials)
-    scores = read_scores(path, listed, skip_bad, column, encoding, sheet)
+        listed, erased = stored_list(con, trials), Erased(con)
+    scores = read_scores(path, listed, skip_bad, column, encoding, sheet, erased)
+    name = erased.scrubbed(name)
     with db.write() as con:
         now = stored_list(con, trials)
         if now.sides != listed.sides or not np.array_equal(now.pairs(), listed.pairs()):
             raise EvalstoreError(f"The list {trials!r} changed meanwhile. Run this again.")
-        changed = store_scores(con, trials, name, scores, path.absolute())
+        changed = store_scores(con, trials, name, scores, erased.source(path.absolute()))
     return ScoreSummary(name, trials, len(scores), changed)
 
 
@@ -64,6 +66,7 @@ def read_scores(
     column: Mapping[str, str] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    erased: Erased | None = None,
 ) -> NDArray[np.float64]:
     """A score for each trial of the list."""
     ids = Coded.of(side for side, _ in listed.sides)
@@ -74,7 +77,9 @@ def read_scores(
             f"The trial list has no ids, and {path} has. Name its own list with --trials, or take "
             "its scores in order with --column enroll= --column test=."
         )
-    rows = _join(pairs, listed, ids, skip_bad) if pairs.has_ids else _in_order(pairs, listed)
+    rows = (
+        _join(pairs, listed, ids, skip_bad, erased) if pairs.has_ids else _in_order(pairs, listed)
+    )
     if pairs.classes is not None:
         wrong = np.zeros(len(pairs.classes), bool)
         wrong[rows] = pairs.classes[rows] != listed.classes
@@ -116,7 +121,19 @@ def _respelled(pairs: Pairs, ids: list[str]) -> list[Codes]:
     ]
 
 
-def _join(pairs: Pairs, listed: TrialList, ids: Coded, skip_extra: bool) -> Codes:
+def _of_erased(pairs: Pairs, erased: Erased) -> NDArray[np.bool_]:
+    """A score file has no speakers, so the ids must tell."""
+    enroll, test = pairs.texts["enroll"], pairs.texts["test"]
+    every = sorted({*enroll.values, *test.values})
+    theirs = set(erased.ids(every)) | {
+        key for key in every if erased.mentioned(key) or erased.name(keys.first_part(key))
+    }
+    return enroll.where(theirs.__contains__) | test.where(theirs.__contains__)
+
+
+def _join(
+    pairs: Pairs, listed: TrialList, ids: Coded, skip_extra: bool, erased: Erased | None
+) -> Codes:
     """For each trial, the row that has its score."""
     count, size = len(pairs.numbers), np.int64(len(ids.values) + 1)
     enroll, test = _respelled(pairs, ids.values)
@@ -134,7 +151,11 @@ def _join(pairs: Pairs, listed: TrialList, ids: Coded, skip_extra: bool) -> Code
     room = np.bincount(rows, minlength=len(first))[own]
     extra, again = room == 0, own != np.arange(count)
     assert pairs.scores is not None
-    too_many = np.bincount(own)[own] > room
+    too_many, again = np.bincount(own)[own] > room, again & ~extra
+    if erased and extra.any():
+        theirs = extra & _of_erased(pairs, erased)
+        tell_left_out(int(theirs.sum()), "score")
+        extra &= ~theirs
 
     def repeated(row: int) -> str:
         return f"{pairs.ids(row)} already has a score on {pairs.unit} {pairs.numbers[own[row]]}"
@@ -145,7 +166,7 @@ def _join(pairs: Pairs, listed: TrialList, ids: Coded, skip_extra: bool) -> Code
 
     pairs.refuse(
         Fault(
-            again & ~extra & (too_many | (pairs.scores != pairs.scores[own])),
+            again & (too_many | (pairs.scores != pairs.scores[own])),
             repeated,
             "Keep one score for each trial.",
         ),

@@ -13,6 +13,8 @@ from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys, whole
 from evalstore.etl.corpora.speaker_table import join_speakers
 from evalstore.etl.corrections import overlay
+from evalstore.etl.erasure.incoming import vectors_without
+from evalstore.etl.erasure.marks import Erased
 from evalstore.etl.faults import BadRowsError, printable, some
 from evalstore.etl.labels import read_utt2spk
 from evalstore.etl.lengths import WHOLE
@@ -98,7 +100,9 @@ def ingest_vectors(
             "Extract them again, or pass --skip-bad to count them as the model's failures."
         )
     with db.write(create=True) as con:
-        _register(con, name, found.matrix.shape[1], where)
+        if erased := Erased(con):
+            good = good[vectors_without(con, erased, found, corpus, where)]
+        _register(con, name, found.matrix.shape[1], erased.source(where))
         if named := find_windows(con, found.ids, corpus):
             rows = returning.known_rows(found, named, where, skip_bad)
             window_ids = np.array([window_id or 0 for window_id in named], np.int64)
@@ -112,7 +116,7 @@ def ingest_vectors(
                     f"The labels of {each} come with its audio. Give --speakers when ingesting "
                     "that."
                 )
-            add_corpus(con, each, where, provisional, synthetic)
+            add_corpus(con, each, erased.source(where), provisional, synthetic)
         if not named:
             rows, window_ids = np.arange(len(found.ids)), _add_windows(con, corpora[0], found)
         added = _append(con, name, window_ids, found, rows, good)

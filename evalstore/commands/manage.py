@@ -1,4 +1,4 @@
-"""`evalstore info` and `evalstore drop`."""
+"""`evalstore info`, `evalstore drop` and `evalstore readmit`."""
 
 from typing import Any
 
@@ -42,6 +42,7 @@ def info(store: Store) -> None:
 def drop(store: Store, kind: str, name: str, **options: Any) -> None:
     """Remove something from the store, with its vectors. Audio files are never touched.
 
+    A speaker is erased from every table, and later ingests leave them out until `readmit`.
     As a model, the name of a series stands for all of its checkpoints.
 
     \b
@@ -52,3 +53,19 @@ def drop(store: Store, kind: str, name: str, **options: Any) -> None:
     runs = store.drop(kind, name, **options)
     also = f" and the runs {', '.join(runs)}" if runs and kind != "run" else ""
     click.echo(escaping.plain(f"Dropped {kind} {name}{also}."))
+
+
+@click.command()
+@click.argument("name")
+@click.option("--corpus", help="Let in only somebody else who has that label in this corpus.")
+@with_store
+def readmit(store: Store, name: str, corpus: str | None) -> None:
+    """Let a speaker whom `drop speaker` erased come in again with the next ingest.
+
+    \b
+    evalstore readmit alice
+    evalstore readmit 19 --corpus another-corpus
+    """
+    store.readmit(name, corpus=corpus)
+    who = f"The label {name} may come into {corpus}" if corpus else f"{name} may come in again"
+    click.echo(escaping.plain(f"{who}. Ingest their data to add it."))

@@ -38,5 +38,6 @@ create table skipped_rows (
     corpus varchar not null,
     source varchar not null, -- The manifest or audio file at fault.
     line integer, -- The line of the manifest, counted from 1.
-    reason varchar not null -- What is wrong with it.
+    reason varchar not null, -- What is wrong with it.
+    speaker varchar -- The row's speaker, where it could be read.
 );

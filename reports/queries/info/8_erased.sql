@@ -1,0 +1,1 @@
+select count(distinct erasure) as speakers_kept_out from erasures having count(*) > 0

@@ -1,0 +1,1 @@
+select *, null::varchar as speaker from store.main.skipped_rows
