@@ -9,6 +9,7 @@ from unicodedata import normalize
 from evalstore.errors import EvalstoreError, counted, not_found
 from evalstore.etl.corrections import naming, overlay
 from evalstore.etl.corrections.rules import AUDIO, People, describe, sharing_audio
+from evalstore.etl.erasure.marks import Erased
 from evalstore.etl.faults import printable, some
 from evalstore.etl.lengths import WHOLE
 from evalstore.etl.outputs.escaping import plain
@@ -38,6 +39,7 @@ def relabel(
 ) -> int:
     row, speaker = naming.find_segment(con, segment, corpus), _label(speaker)
     corpus, now = row["corpus"], _speaker_now(con, row)
+    Erased(con).refuse(speaker, corpus)
     known = naming.speakers(con, corpus)
     if speaker not in known and not new:
         raise EvalstoreError(f"{not_found('speaker', speaker, known)} For a new one, pass --new.")
