@@ -69,6 +69,7 @@ def completed(settings: dict[str, Any]) -> dict[str, Any]:
 
 def store_files(db: Database, asked: Protocol) -> Protocol:
     """The same settings, with stored lists and results in the place of their files."""
+    from evalstore.etl.erasure.lists import admitted_search
     from evalstore.etl.identification import storing
     from evalstore.etl.identification.lists import read_lists
     from evalstore.etl.identification.results import read_results
@@ -81,6 +82,7 @@ def store_files(db: Database, asked: Protocol) -> Protocol:
         else:
             gallery, probes = Path(asked.gallery or ""), Path(asked.probe_list or "")
             lists = read_lists(gallery, probes, asked.encoding, lambda: _utterances(con, corpora))
+            lists = admitted_search(con, lists, probes)
             name = storing.store_list(con, lists, asked.name or _stem(probes), probes)
         stored, systems = storing.result_sets(con, name), []
         for each in asked.systems or ():
