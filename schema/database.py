@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +18,7 @@ from evalstore.caps import is_out_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
 from evalstore.schema import files, format_1, guard, install, sources
+from evalstore.schema.compacting import has_stale_bytes, replace_file
 from evalstore.schema.connections import Connection, attach, confine, memory_connection
 from evalstore.schema.files import FILE_ERRORS
 from evalstore.schema.guard import Catalog
@@ -100,7 +100,7 @@ class Database:
                     sources.save(con)
                     if inspect or not catalog.has_current_code:
                         catalog = _inspected(con)
-                    stale = _has_stale_bytes(con)
+                    stale = has_stale_bytes(con)
                     self._commit(con)
                     _known[self.path] = self.state(), catalog
                     break
@@ -115,9 +115,9 @@ class Database:
         """Write the file again if it has stale bytes. That is one copy, where a rewrite is two."""
         target = self.path.resolve()
         with files.scratch_folder(target) as folder, self._open("read_write", [folder]) as con:
-            if _has_stale_bytes(con):
+            if has_stale_bytes(con):
                 con.execute("checkpoint store")
-                _replace(con, "store", target, folder)
+                replace_file(con, "store", target, folder)
 
     def rewrite(self, change: Callable[[Connection], T]) -> T:
         """Make a change in a new file that takes the old one's place, so no deleted byte stays.
@@ -141,7 +141,7 @@ class Database:
                 install.store_code(con)
             result = change(con)
             con.execute("commit")
-            _replace(con, "copy", target, folder)
+            replace_file(con, "copy", target, folder)
         if catalog.version == 1 and not files.is_scratch(target):
             log.info(
                 "%s now has store format %d, which evalstore 0.1 cannot open.", self.path, FORMAT
@@ -154,7 +154,7 @@ class Database:
             with self._open("read_write") as con:
                 con.execute("checkpoint store")
         with self.read() as con:
-            stale = self.catalog.version == FORMAT and _has_stale_bytes(con)
+            stale = self.catalog.version == FORMAT and has_stale_bytes(con)
         if stale and os.access(self.path, os.W_OK):
             self.compact()
 
@@ -263,31 +263,6 @@ class Database:
         return EvalstoreError(
             f"{self.path} is not an evalstore store: {reason}. Name another file."
         )
-
-
-def note_stale_bytes(con: Connection) -> None:
-    """Have the file written again after this transaction or, after a kill, after the next."""
-    con.execute("insert into stale_bytes default values")
-
-
-def _has_stale_bytes(con: Connection) -> bool:
-    return bool(con.duckdb.execute("from store.internal.stale_bytes limit 1").fetchall())
-
-
-def _replace(con: Connection, catalog: str, target: Path, folder: Path) -> None:
-    """Put a new file with the catalog's rows in the place of the attached store."""
-    compact = folder / "compact.duckdb"
-    attach(con, compact, "theirs")
-    con.execute(f"copy from database {catalog} to theirs")
-    con.execute("delete from theirs.internal.stale_bytes; checkpoint theirs; use memory")
-    if catalog != "store":
-        # It has the deleted bytes, and a kill would leave it beside a store that is clean.
-        con.execute(f"detach {catalog}")
-        (folder / "changed.duckdb").unlink()
-    shutil.copymode(target, compact)
-    # Both files stay locked until the old one is closed, so nobody writes in between.
-    compact.replace(target)
-    con.execute("detach store")
 
 
 @cache

@@ -19,8 +19,8 @@ from evalstore.etl.probe import Recording
 from evalstore.etl.windows import Pool
 from evalstore.options import flag
 from evalstore.progress import log
+from evalstore.schema.compacting import note_stale_bytes
 from evalstore.schema.connections import Connection
-from evalstore.schema.database import note_stale_bytes
 from evalstore.schema.removal import forget_unused_recordings
 from evalstore.schema.rows import Row, column, fetch, registered
 

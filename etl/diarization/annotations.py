@@ -17,8 +17,9 @@ from evalstore.etl.erasure.incoming import file_ids, turns_without
 from evalstore.etl.erasure.marks import STAND_IN, Erased, same_source
 from evalstore.etl.faults import printable
 from evalstore.progress import log
+from evalstore.schema.compacting import note_stale_bytes
 from evalstore.schema.connections import Connection
-from evalstore.schema.database import Database, note_stale_bytes
+from evalstore.schema.database import Database
 from evalstore.schema.rows import Row, column, fetch, insert
 
 _ROWS = {"rttm": "turns", "uem": "uem_regions"}

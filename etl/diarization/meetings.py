@@ -14,7 +14,7 @@ LABELS = ("global", "per-recording")
 
 _SHORTEST = SECOND
 # What annotators and systems call whoever comes next, anew in every recording.
-_COUNTED_OFF = re.compile(
+COUNTED_OFF = re.compile(
     r"(speaker|spe?a?kr?|sp?|talker|person|cluster|unknown)?[ _-]?(\d{1,2}|[a-z])", re.IGNORECASE
 )
 
@@ -50,7 +50,7 @@ def list_stretches(
 def _check_global(recordings: list[Turns]) -> None:
     uses = Counter(label for turns in recordings for label in turns.labels)
     for label, count in uses.items():
-        if count > 1 and _COUNTED_OFF.fullmatch(label):
+        if count > 1 and COUNTED_OFF.fullmatch(label):
             raise EvalstoreError(
                 f"The label {label!r} is in {count} recordings, and may be another person in each. "
                 "Pass --labels global if a label is one person everywhere, or --labels "

@@ -49,6 +49,7 @@ class Speech:
 
 @dataclass
 class Found:
+    speech: Speech
     segments: list[tuple[str, str]]  # Each with its corpus first.
     window_ids: list[int]  # Degraded ones too.
     corpora: list[str]  # Those of which nothing is left.
@@ -111,7 +112,9 @@ def find(con: Connection, erased: Erased) -> Found:
         if not texts.can_scrub_filter(erased, json.loads(row["settings"]).get("where")):
             runs.add(row["run"])
     keys = [(row["corpus"], row["name"]) for row in gone]
-    return Found(keys, sorted(set(window_ids)), sorted(corpora), conditions, sides, sorted(runs))
+    return Found(
+        spoken, keys, sorted(set(window_ids)), sorted(corpora), conditions, sides, sorted(runs)
+    )
 
 
 def skipped_rows(con: Connection, erased: Erased) -> list[Row]:
@@ -125,13 +128,10 @@ def skipped_rows(con: Connection, erased: Erased) -> list[Row]:
 
 def _near(con: Connection, erased: Erased, relation: str) -> list[Row]:
     """Rows with a label, recording or id of theirs, marked ``theirs`` and ``listed_as_theirs``."""
-    sql = f"select distinct corpus, unnest([speaker, source_speaker]), session from {relation}"
-    labels = {
-        (corpus, label, session)
-        for corpus, label, session in con.execute(sql).fetchall()
-        if is_their_label(erased, label, session, corpus)
-    }
-    recordings = column(con, f"select distinct recording from {relation} where recording not null")
+    bare = "speaker[length(session) + 2 :]"
+    every = f"select distinct unnest([speaker, source_speaker, {bare}]) from {relation}"
+    labels = [*erased.marked(con, "name", every), *erased.stand_in_labels]
+    recordings = erased.marked(con, "audio", f"select recording from {relation}")
     ids = set()
     sql = (
         "select corpus, list(name), coalesce(list(name) filter (name = speaker), []) "
@@ -142,21 +142,21 @@ def _near(con: Connection, erased: Erased, relation: str) -> list[Row]:
         ids |= {(corpus, key) for key in own}
     rows = fetch(
         con,
-        f"from {relation} where speaker in (select unnest($labels::text[])) "
-        "or source_speaker in (select unnest($labels::text[])) "
+        f"from {relation} where list_has_any([speaker, source_speaker, {bare}], $labels::text[]) "
         "or recording in (select unnest($recordings::text[])) "
         "or name in (select unnest($ids::text[]))",
-        labels=[label for _, label, _ in labels],
-        recordings=[each for each in recordings if erased.find("audio", each)],
+        labels=labels,
+        recordings=recordings,
         ids=[key for _, key in ids],
     )
     for row in rows:
-        row["theirs"] = (
-            (row["corpus"], row["speaker"], row["session"]) in labels
-            or (row["corpus"], row["name"]) in ids
-            or erased.audio(*(row[key] for key in _SPAN))
+        now, listed = (
+            is_their_label(erased, row[field], row["session"], row["corpus"])
+            for field in ("speaker", "source_speaker")
         )
-        row["listed_as_theirs"] = (row["corpus"], row["source_speaker"], row["session"]) in labels
+        heard = erased.audio(*(row[key] for key in _SPAN))
+        row["theirs"] = now or heard or (row["corpus"], row["name"]) in ids
+        row["listed_as_theirs"] = listed
     return rows
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from evalstore.etl.corpora.segments import Checked
+from evalstore.etl.diarization.meetings import COUNTED_OFF
 from evalstore.etl.diarization.turns import Turns
 from evalstore.etl.erasure.marks import STAND_IN, Erased, nothing_left, tell_left_out
 from evalstore.etl.faults import printable
@@ -19,9 +20,9 @@ from evalstore.schema.rows import Row
 def is_their_label(erased: Erased, label: str, session: str | None, corpus: str) -> bool:
     """A corpus of meetings may put the recording before a label, and may be made of stand-ins."""
     bare = label.removeprefix(f"{session}/")
-    return bool(STAND_IN.fullmatch(bare)) or any(
-        erased.name(each, corpus) for each in {label, bare}
-    )
+    if bare in erased.stand_in_labels or erased.name(label, corpus):
+        return True
+    return bare != label and not COUNTED_OFF.fullmatch(bare) and erased.name(bare, corpus)
 
 
 def is_named_after(erased: Erased, listed_path: str | None, source: str) -> bool:

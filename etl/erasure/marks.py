@@ -33,6 +33,7 @@ _ROW_NUMBER = re.compile(r"(row)?\d{1,5}")
 _OWN_PART = (
     r"regexp_replace(regexp_replace(id, '^.*[/@](w[0-9a-f]{16})', '\1'), '(-\d{8}){2}$', '')"
 )
+_REMEMBERED = 100_000
 
 
 class Mark(NamedTuple):
@@ -116,6 +117,8 @@ class Erased:
         self._salts = sorted({mark.salt for mark in self.marks})
         self._lengths = sorted({mark.words for mark in self.marks if mark.words}, reverse=True)
         self._stand_ins: dict[str, str | None] = {}
+        self.stand_in_labels = {_stand_in([mark]) for mark in self.marks if mark.kind == "name"}
+        self._nameless: set[str] = set()
         self._living: set[str] = set()
         self._spared: set[str] = set()
         if self.marks:
@@ -134,6 +137,16 @@ class Erased:
     def find(self, kind: str, value: str) -> list[Mark]:
         hashes = (digest(salt, kind, value) for salt in self._salts)
         return [mark for each in hashes for mark in self._by_hash.get(each, ())]
+
+    def marked(self, con: Connection, kind: str, values: str) -> list[str]:
+        """As :meth:`find`, but for all that a query gives, which DuckDB hashes far sooner."""
+        sql = (
+            f"select distinct value from ({values}) as given(value), "
+            "unnest($salts::text[]) as salts(salt) "
+            "where sha256(salt || chr(0) || $kind || chr(0) || value)[:32] "
+            "in (select unnest($marks::text[]))"
+        )
+        return column(con, sql, salts=self._salts, kind=kind, marks=list(self._by_hash))
 
     def name(self, label: str, corpus: str | None = None) -> bool:
         """Whether it is their label: in that corpus, or else in a list, a gallery or turns."""
@@ -225,7 +238,7 @@ class Erased:
 
     def stand_in(self, label: str) -> str:
         """What an erased label becomes where others' figures need it. No two get the same."""
-        return f"erased-{min(mark.mark for mark in self.find('name', label))[:8]}"
+        return _stand_in(self.find("name", label))
 
     def spare(self, labels: Iterable[str]) -> None:
         """Take these for other people, such as Mary Ann where Ann is erased."""
@@ -237,7 +250,7 @@ class Erased:
 
     def scrubbed(self, text: str, *, prose: bool = False, spare: Collection[str] = ()) -> str:
         """With a stand-in for each mention."""
-        for start, end, word in self._mentions(text, prose, {*self._spared, *spare})[::-1]:
+        for start, end, word in self._mentions(text, prose, [*self._spared, *spare])[::-1]:
             text = text[:start] + word + text[end:]
         return text
 
@@ -248,14 +261,17 @@ class Erased:
     def _mentions(
         self, text: str, prose: bool, spare: Collection[str]
     ) -> list[tuple[int, int, str]]:
-        words = list(_WORD.finditer(text)) if self._lengths else []
+        if not self._lengths or text in self._nameless:
+            return []
+        words = list(_WORD.finditer(text))
         folded = [normalize("NFC", word[0]).casefold() for word in words]
         found: list[tuple[int, int, str]] = []
+        nameless = True
         for length in self._lengths:
             for at in range(len(words) - length + 1):
                 if not (stand_in := self._stand_in_for(" ".join(folded[at : at + length]))):
                     continue
-                start, end = words[at].start(), words[at + length - 1].end()
+                start, end, nameless = words[at].start(), words[at + length - 1].end(), False
                 if not (
                     (COUNTED.fullmatch(text, start, end) and not prose)
                     or (
@@ -266,13 +282,19 @@ class Erased:
                     or any(own in text[max(0, end - len(own)) : start + len(own)] for own in spare)
                 ):
                     found.append((start, end, stand_in))
+        if nameless and len(self._nameless) < _REMEMBERED:
+            self._nameless.add(text)
         return sorted(found)
 
     def _stand_in_for(self, words: str) -> str | None:
         if words not in self._stand_ins:
-            hashes = [mark.mark for mark in self.find("words", words)]
-            self._stand_ins[words] = f"erased-{min(hashes)[:8]}" if hashes else None
+            marks = self.find("words", words)
+            self._stand_ins[words] = _stand_in(marks) if marks else None
         return self._stand_ins[words]
+
+
+def _stand_in(marks: list[Mark]) -> str:
+    return f"erased-{min(mark.mark for mark in marks)[:8]}"
 
 
 def _is_about(mark: Mark, corpora: Collection[str]) -> bool:

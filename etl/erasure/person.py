@@ -49,6 +49,12 @@ where id is not null and id not in (
     select path from {_HELD} anti join theirs using (corpus, name) where path is not null
 )
 """
+# The recordings of one speaker that were enrolled from the path at which a corpus has them.
+_ENROLLED = """
+select recording from source_segments
+where recording in (select recording from source_segments where list_contains($clips, path))
+group by recording having count(distinct (corpus, speaker)) = count(distinct corpus)
+"""
 _OTHER_LABELS = f"""
 select speaker, corpus from (
     select corpus, speaker, (corpus, name) in (from theirs) as own, true as now from {_HELD}
@@ -80,7 +86,13 @@ def marks_of(con: Connection, name: str, corpus: str | None) -> list[Mark]:
         )
     if len(holders) > 1:
         _require_one_person(con, new, name, holders)
-    marks, _ = _following(con, new, labels)
+    marks = {mark for label in labels for mark in new.of_name(*label)}
+    sql = "select distinct speaker, samples_sha256, clip from enrolments"
+    enrolled = [row for row in con.execute(sql).fetchall() if row[0] == name]
+    if enrolled and by_name.name(name):
+        heard = column(con, _ENROLLED, clips=[clip for *_, clip in enrolled])
+        marks |= {new.mark("audio", each) for each in (*heard, *(row[1] for row in enrolled))}
+    marks, _ = _following(con, new, marks, {label for label, _ in labels})
     erased = Erased(con, marks)
     for trial_list in known(con, "trials"):
         sides, theirs = lists.stored_sides(con, erased, trial_list)
@@ -88,9 +100,6 @@ def marks_of(con: Connection, name: str, corpus: str | None) -> list[Mark]:
         # An enrolment that is partly theirs also has other people's utterances.
         ids -= {key for at in (~theirs).nonzero()[0] for key in sides[at][1]}
         marks |= {new.mark("id", form) for form in _loose(con, ids) if not COUNTED.fullmatch(form)}
-    sql = "select distinct speaker, samples_sha256 from enrolments"
-    enrolled = [row for row in con.execute(sql).fetchall() if erased.name(row[0])]
-    marks |= {new.mark("audio", samples) for _, samples in enrolled}
     return sorted(marks, key=repr)
 
 
@@ -112,10 +121,10 @@ def readmit(con: Connection, name: str, corpus: str | None) -> None:
 
 
 def _following(
-    con: Connection, new: Newcomer, labels: set[tuple[str, str | None]]
+    con: Connection, new: Newcomer, marks: set[Mark], names: set[str]
 ) -> tuple[set[Mark], Speech]:
-    marks = {mark for label in labels for mark in new.of_name(*label)}
-    names, size = {label for label, _ in labels}, -1
+    """Adds the marks of what the marks find, until that is nothing more."""
+    size = -1
     while True:
         spoken = finding.speech(con, Erased(con, marks))
         rows = [*spoken.segments, *spoken.windows]
@@ -193,7 +202,7 @@ def corpora_with(con: Connection, name: str) -> list[str]:
 
 
 def _is_elsewhere(con: Connection, erased: Erased, name: str, corpus: str | None) -> bool:
-    """Whether a bad row, an unlabelled id, a list, a gallery, a condition or turns have the name."""
+    """Whether a bad row, a bare id, a list, a gallery, a condition or turns have the name."""
     rows = [*finding.skipped_rows(con, erased), *finding.speech(con, erased).segments]
     if corpus is not None or rows:
         return any(corpus in (None, row["corpus"]) for row in rows)
@@ -209,7 +218,7 @@ def _is_elsewhere(con: Connection, erased: Erased, name: str, corpus: str | None
 
 def _require_one_person(con: Connection, new: Newcomer, name: str, corpora: list[str]) -> None:
     """One label in two corpora is two people, unless both have some of the same audio."""
-    _, spoken = _following(con, new, {(name, corpora[0])})
+    _, spoken = _following(con, new, {*new.of_name(name, corpora[0])}, {name})
     rows = (*spoken.segments, *spoken.windows)
     if not {row["corpus"] for row in rows if row["speaker"] == name} >= set(corpora):
         raise EvalstoreError(

@@ -41,7 +41,7 @@ def erase(
     def carry_out(con: Connection) -> tuple[list[str], list[str]]:
         erased, found = seen if db.state() == state else look(con)
         own.erase_rows(con, erased, found)
-        _tell(con, erased, found)
+        _tell(found)
         sweep(con, erased, found)
         store_marks(con, {*erased.marks} - {*stored_marks(con)})
         before_saving(con)
@@ -79,9 +79,9 @@ def sweep(con: Connection, erased: Erased, found: Found) -> None:
     texts.scrub(con, erased)
 
 
-def _tell(con: Connection, erased: Erased, found: Found) -> None:
+def _tell(found: Found) -> None:
     """What goes beyond the person's own rows, by the names that things have before the drop."""
-    if others := len(finding.speech(con, erased).alongside):
+    if others := len(found.speech.alongside):
         log.warning(
             "Also removing %s of other speakers, whose files or source have the name.",
             counted(others, "segment"),
@@ -108,9 +108,9 @@ def _remove_speech(con: Connection, erased: Erased, found: Found) -> None:
             ("segments", "name"),
         ):
             con.execute(f"delete from {table} where {theirs.format(field)}")
-    for table in contents(con).values():
-        if "window_id" in table.columns and "run" not in table.columns:
-            sql = f"delete from {table.name} where window_id in (select unnest(?::bigint[]))"
+    for name, held in contents(con).items():
+        if "window_id" in held.columns and "run" not in held.columns:
+            sql = f"delete from {name} where window_id in (select unnest(?::bigint[]))"
             con.execute(sql, [found.window_ids])
     _forget_corrections(con, erased)
     for row in finding.skipped_rows(con, erased):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from evalstore.etl.erasure.incoming import scrubbed_labels
 from evalstore.etl.erasure.marks import Erased
 from evalstore.schema.connections import Connection
 from evalstore.schema.contents import Table, contents, kinds
+from evalstore.schema.names import KINDS, known
 from evalstore.schema.rows import column
 
 _LITERAL = r"'(?:[^']|'')*'|\b\d+\b"
@@ -45,7 +47,7 @@ def can_scrub_filter(erased: Erased, where: str | None) -> bool:
 
 def scrub(con: Connection, erased: Erased) -> None:
     """Put stand-ins in every column whose kind allows it. Trial lists have hashes, and are not."""
-    name = partial(erased.scrubbed, spare=column(con, _FIXED_NAMES))
+    name = partial(erased.scrubbed, spare=[*column(con, _FIXED_NAMES), *_clashing(con, erased)])
     prose = partial(erased.scrubbed, prose=True)
     changes: dict[str, Callable[[Any], Any]] = {
         "name": name,
@@ -89,6 +91,14 @@ def still_named(con: Connection, erased: Erased, name: str) -> list[str]:
         if any(map(erased.mentioned, column(con, sql, word=word))):
             found.append(f"{table.name}.{field}")
     return found
+
+
+def _clashing(con: Connection, erased: Erased) -> Iterator[str]:
+    """The names of things that a stand-in would make the same."""
+    for kind in KINDS:
+        new = {name: erased.scrubbed(name) for name in known(con, kind)}
+        uses = Counter(new.values())
+        yield from (name for name, now in new.items() if now != name and uses[now] > 1)
 
 
 def _columns(con: Connection) -> Iterator[tuple[Table, str, str]]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from evalstore.errors import EvalstoreError
 from evalstore.etl.corrections import merging, overlay
 from evalstore.etl.corrections.making import tell_next
-from evalstore.etl.erasure.finding import find, speech
+from evalstore.etl.erasure.finding import find
 from evalstore.etl.erasure.marks import Erased, Mark, store_marks, stored_marks, tell_left_out
 from evalstore.etl.erasure.sweeping import sweep
 from evalstore.etl.names import numbered
@@ -83,7 +83,7 @@ def _take_erasures(con: Connection, ours: list[Mark], source: object) -> None:
     if not erased:
         return
     found = find(con, erased)
-    held = {row["speaker"] for row in speech(con, erased).segments}
+    held = {row["speaker"] for row in found.speech.segments}
     listed = "select speaker from turns union select speaker from enrolments"
     held.update(filter(erased.name, column(con, listed)))
     if held or found.sides or found.window_ids:

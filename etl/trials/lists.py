@@ -15,8 +15,8 @@ from evalstore.etl.trials.dialects import SPOOF, TARGET
 from evalstore.etl.trials.pairs import Coded, Codes
 from evalstore.etl.trials.reading import TrialList
 from evalstore.progress import log
+from evalstore.schema.compacting import note_stale_bytes
 from evalstore.schema.connections import Connection
-from evalstore.schema.database import note_stale_bytes
 from evalstore.schema.rows import column, fetch, insert, registered
 
 _HASHED_ROWS = 100_000

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from evalstore.reports import QUERIES
 from evalstore.schema import files, memory, names
+from evalstore.schema.compacting import note_stale_bytes
 from evalstore.schema.connections import Connection
-from evalstore.schema.database import note_stale_bytes
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
