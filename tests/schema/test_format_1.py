@@ -25,6 +25,7 @@ NEW_COLUMNS = {
     "open_set_settings": "leave_one_out enroll_seconds paired_backends",
     "open_set_summary": "gallery_size mean_dir mean_dir_low mean_dir_high eer_low eer_high "
     "top_s_eer top_s_eer_low top_s_eer_high top1_eer top1_eer_low top1_eer_high",
+    "skipped_rows": "speaker",
     "slice_results": "finding",
     "trial_pairs": "group_no",
     "trials": "spoof attributes",
