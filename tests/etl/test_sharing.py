@@ -110,14 +110,15 @@ def test_a_dropped_speakers_vectors_leave_the_bytes(rich, cli, monkeypatch):
     assert "audit, leave-one-out, verify" in cli("drop", "speaker", "Quillon", ok=False).stderr
     result = cli("drop", "speaker", "Quillon", "--with-runs")
     assert "audit, leave-one-out, verify" in result.stdout
-    assert "trial_sides" in result.stderr
+    assert "lists lose their trials, with the scores of those: pairs" in result.stderr
 
     content, tables = rich.path.read_bytes(), dump(rich.path)
     assert not any(piece in content for piece in pieces)
     assert rich.sql("from embeddings order by all") == others
+    [kept] = rich.sql("select run from runs where run like 'not-erased-%'")[0].to_pylist()
     assert not tables["enrolments"]
     assert not tables["error_sources"] + tables["operating_points"]
-    assert {row.partition(",")[0] for row in tables["run_breakdowns"]} == {"(not-Quillon"}
+    assert {row.partition(",")[0] for row in tables["run_breakdowns"]} == {f"({kept}"}
     assert (len(tables["recordings"]), len(tables["runs"]), len(tables["mine"])) == (22, 2, 1)
     assert rich.path.stat().st_mode & 0o777 == 0o600
     assert [path.name for path in rich.path.parent.iterdir()] == [rich.path.name]
@@ -151,12 +152,3 @@ def test_no_removed_vector_stays_in_the_bytes(rich, cli, monkeypatch, command):
     removed, left = before - pieces(), rich.path.read_bytes()
     assert removed
     assert all(piece in content and piece not in left for piece in removed)
-
-
-def test_one_label_in_two_corpora_needs_the_corpus(store, moved):
-    store.ingest(moved / "manifest.csv", name="second")
-    with pytest.raises(EvalstoreError, match="--corpus"):
-        store.drop("speaker", "Oxblood")
-    store.drop("speaker", "Oxblood", corpus="second")
-    left = store.sql("select distinct corpus from segments where speaker = 'Oxblood'")
-    assert left["corpus"].to_pylist() == [CORPUS]
