@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +18,7 @@ from evalstore.caps import is_out_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
 from evalstore.schema import files, format_1, guard, install, sources
+from evalstore.schema.compacting import has_stale_bytes, replace_file
 from evalstore.schema.connections import Connection, attach, confine, memory_connection
 from evalstore.schema.files import FILE_ERRORS
 from evalstore.schema.guard import Catalog
@@ -34,6 +34,7 @@ _known: dict[Path, tuple[object, Catalog]] = {}
 _LEFT_LOG = (
     "%s holds changes of a killed command. Run `evalstore check` before you copy or send the store."
 )
+_STALE = "The change is saved, but old bytes stay in the file until the next write or `check`: %s"
 
 T = TypeVar("T")
 
@@ -100,10 +101,24 @@ class Database:
                     sources.save(con)
                     if inspect or not catalog.has_current_code:
                         catalog = _inspected(con)
+                    stale = has_stale_bytes(con)
                     self._commit(con)
                     _known[self.path] = self.state(), catalog
-                    return
+                    break
             self.rewrite(lambda con: None)
+        if stale and not files.is_scratch(self.path):
+            try:
+                self.compact()
+            except EvalstoreError as error:
+                log.warning(_STALE, error)
+
+    def compact(self) -> None:
+        """Write the file again if it has stale bytes. That is one copy, where a rewrite is two."""
+        target = self.path.resolve()
+        with files.scratch_folder(target) as folder, self._open("read_write", [folder]) as con:
+            if has_stale_bytes(con):
+                con.execute("checkpoint store")
+                replace_file(con, "store", target, folder)
 
     def rewrite(self, change: Callable[[Connection], T]) -> T:
         """Make a change in a new file that takes the old one's place, so no deleted byte stays.
@@ -112,7 +127,7 @@ class Database:
         """
         target = self.path.resolve()
         with files.scratch_folder(target) as folder, self._open("read_write", [folder]) as con:
-            changed, compact = folder / "changed.duckdb", folder / "compact.duckdb"
+            changed = folder / "changed.duckdb"
             catalog = self.catalog
             con.execute("checkpoint store")
             attach(con, changed, "copy")
@@ -127,12 +142,7 @@ class Database:
                 install.store_code(con)
             result = change(con)
             con.execute("commit")
-            attach(con, compact, "theirs")
-            con.execute("copy from database copy to theirs; checkpoint theirs; use memory")
-            shutil.copymode(target, compact)
-            # Both files stay locked until the old one is closed, so nobody writes in between.
-            compact.replace(target)
-            con.execute("detach store")
+            replace_file(con, "copy", target, folder)
         if catalog.version == 1 and not files.is_scratch(target):
             log.info(
                 "%s now has store format %d, which evalstore 0.1 cannot open.", self.path, FORMAT
@@ -140,10 +150,14 @@ class Database:
         return result
 
     def fold_in_log(self) -> None:
-        """Bring what a killed command committed into the file itself, where that can be written."""
+        """Finish what a killed command left in its log or as stale bytes, if the file allows."""
         if self.log_file.exists() and os.access(self.path, os.W_OK):
             with self._open("read_write") as con:
                 con.execute("checkpoint store")
+        with self.read() as con:
+            stale = self.catalog.version == FORMAT and has_stale_bytes(con)
+        if stale and os.access(self.path, os.W_OK):
+            self.compact()
 
     def copy_from(self, con: Connection) -> None:
         """Become a copy of the connection's store, with all that it holds."""
