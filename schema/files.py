@@ -1,7 +1,7 @@
 """The store's file and the folders beside it, before any connection is made."""
 
-import glob
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,12 +10,16 @@ from pathlib import Path
 import duckdb
 
 from evalstore.errors import EvalstoreError
-from evalstore.schema import install, relations
+from evalstore.schema import access, install, relations
 from evalstore.schema.connections import attach, memory_connection
 
 FILE_ERRORS = (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException)
 
+# In a scratch folder, the file that will take a name.
+DRAFT = "draft"
+
 _MAGIC = b"DUCK"
+_SWEEPER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 
 def has_content(path: Path) -> bool:
@@ -40,6 +44,7 @@ def create_store(path: Path) -> None:
         with scratch_folder(target) as folder:
             write_empty_store(folder / "draft.duckdb")
             if not has_content(target):
+                access.narrow(folder / "draft.duckdb", target)
                 (folder / "draft.duckdb").replace(target)
     except (EvalstoreError, *FILE_ERRORS) as error:
         cause = error.__cause__ or error
@@ -64,17 +69,25 @@ def is_scratch(path: Path) -> bool:
 
 
 def _prefix(beside: Path) -> str:
+    """A name has room for 255 bytes, and a letter takes up to four."""
     return f".{beside.name[:50]}.part-"
 
 
 def clear_scratch(beside: Path) -> None:
-    """Remove the scratch folders that killed commands left beside a file."""
-    for other in list(beside.parent.glob(f"{glob.escape(_prefix(beside))}*/lock")):
+    """Remove the scratch folders that killed commands left beside a file, whatever they made."""
+    for other in list(beside.parent.glob(".*.part-*/lock")):
         from filelock import FileLock
 
-        # A command holds the lock in its folder for as long as it lives.
-        with suppress(OSError), FileLock(other, blocking=False):
-            shutil.rmtree(other.parent, ignore_errors=True)
+        folder = other.parent
+        with suppress(OSError):
+            # Another command's folder is empty until it is locked, and locked as long as it lives.
+            if folder.name.startswith(_prefix(beside)) or _is_ours_and_used(folder):
+                with FileLock(other, blocking=False):
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_ours_and_used(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (DRAFT, "copy.duckdb", "changed.duckdb"))
 
 
 @contextmanager
@@ -92,3 +105,24 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
             yield Path(folder)
     except OSError as error:
         raise EvalstoreError(f"{beside.parent} cannot be written: {error.strerror}.") from error
+
+
+@contextmanager
+def swept(folder: Path) -> Iterator[None]:
+    """The folder goes at once if this process is killed in the block, even by kill -9.
+
+    DuckDB cannot write a file that has no name, so another process waits for this one's end.
+    """
+    import subprocess
+
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", "-c", _SWEEPER, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as sweeper:
+        try:
+            yield
+        finally:
+            sweeper.kill()
