@@ -18,7 +18,7 @@ import duckdb
 from evalstore.caps import is_out_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
-from evalstore.schema import files, format_1, guard, install, sources
+from evalstore.schema import access, files, format_1, guard, install, sources
 from evalstore.schema.connections import Connection, attach, confine, memory_connection
 from evalstore.schema.files import FILE_ERRORS
 from evalstore.schema.guard import Catalog
@@ -129,6 +129,7 @@ class Database:
             attach(con, compact, "theirs")
             con.execute("copy from database copy to theirs; checkpoint theirs; use memory")
             shutil.copymode(target, compact)
+            access.narrow(compact, target)
             # Both files stay locked until the old one is closed, so nobody writes in between.
             compact.replace(target)
             con.execute("detach store")
@@ -179,7 +180,8 @@ class Database:
     def _open(
         self, mode: str, allow: Sequence[Path] = (), *, trusting: bool = False
     ) -> Iterator[Connection]:
-        with _thread_locks[self.path.resolve()], memory_connection() as con:
+        lock = _thread_locks[self.path.resolve()]
+        with lock, access.creating_like(self.path), memory_connection() as con:
             try:
                 self._attach(con, "store", mode)
                 confine(con, allow)
