@@ -16,7 +16,7 @@ with described as (
             when input = 'store' then 'was changed before its upgrade from format 1'
             when input = 'plan' then 'has other planned windows'
             when input = 'audio' then 'has other audio or segments'
-            when input in ('labels', 'trials') and not gone then 'has other labels'
+            when input = 'labels' or (input = 'trials' and not gone) then 'has other labels'
             when input = 'vectors' then 'has other vectors'
             when gone then 'is gone'
             else 'has other content'

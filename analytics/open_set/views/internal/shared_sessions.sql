@@ -24,3 +24,5 @@ select
     avg((unlabelled and not shares_file)::integer) as no_session -- The share from another file, of an unknown session.
 from probes
 group by run
+union all
+select run, same_file, same_session, no_session from summarised_runs where same_file is not null
