@@ -14,6 +14,7 @@ from evalstore.etl.outputs.escaping import UNPRINTABLE, spreadsheet
 from evalstore.etl.outputs.files import replacing
 from evalstore.progress import log
 from evalstore.schema.connections import Connection
+from evalstore.schema.database import Database
 from evalstore.schema.names import corpora
 from evalstore.schema.rows import Row, fetch
 
@@ -42,7 +43,7 @@ def stored_segments(con: Connection, corpus: str | None) -> list[Row]:
     return rows
 
 
-def write_manifest(path: Path, segments: list[Row]) -> int:
+def write_manifest(db: Database, path: Path, segments: list[Row]) -> int:
     if (suffix := path.suffix.lower()) not in (".csv", ".parquet"):
         raise EvalstoreError(f"End {path} in .csv or .parquet.")
     headers = {key: _header(key) for key in sorted({k for s in segments for k in s["attributes"]})}
@@ -56,7 +57,7 @@ def write_manifest(path: Path, segments: list[Row]) -> int:
     ]
     used = {name for row in rows for name in row}
     columns = [name for name in (*_FIELDS, *headers.values(), QUOTED) if name in used]
-    with replacing(path) as out:
+    with replacing(path, db) as out:
         if suffix == ".csv":
             writer = csv.DictWriter(out, columns, lineterminator="\n")
             writer.writeheader()

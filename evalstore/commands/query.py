@@ -47,7 +47,7 @@ def sql(
         raise click.UsageError("Parquet is no text. Name a file for it with -o.")
     protect_inputs(store.db, output)
     with (
-        replacing(output) if output else nullcontext(sys.stdout) as out,
+        replacing(output, store.db) if output else nullcontext(sys.stdout) as out,
         store.relation(
             sys.stdin.read() if query == "-" else query, write=write, allow=allow
         ) as rows,

@@ -181,7 +181,7 @@ class GalleryVerbs(Verbs):
             found = rule_for_service(con, choice, gallery_size, model, enroll)
         if output is not None:
             protect_inputs(self.db, output)
-            with replacing(Path(output)) as out:
+            with replacing(Path(output), self.db) as out:
                 out.write(f"{rule_text(found)}\n")
         return found
 

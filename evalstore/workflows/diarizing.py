@@ -82,7 +82,8 @@ class Request:
             # A name or a file that would be refused should be refused before the work.
             with db.read() as con:
                 annotations.name_for_output(con, self.name, backend.name, settings)
-        with nullcontext() if self.output is None else replacing(_rttm_file(self.output)) as out:
+        file = None if self.output is None else _rttm_file(self.output)
+        with nullcontext() if file is None else replacing(file, db) as out:
             found = {each.file_id: backend.run(each, counts[each.file_id]) for each in recordings}
             text = rttm_text(found)
             if out is not None:

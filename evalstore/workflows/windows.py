@@ -37,8 +37,8 @@ def write_windows(db: Database, choice: Choice, output: Path, audio: Path | None
             " and ".join(sorted(others)),
         )
     if audio is not None:
-        rows = _with_audio(rows, audio.absolute(), chooser.degraders())
-    windows.write_list(output, rows)
+        rows = _with_audio(db, rows, audio.absolute(), chooser.degraders())
+    windows.write_list(db, output, rows)
     return len(rows)
 
 
@@ -52,7 +52,7 @@ def _to_decode(rows: pa.Table) -> list[Window]:
     ]
 
 
-def _with_audio(rows: pa.Table, folder: Path, degraders: Degraders) -> pa.Table:
+def _with_audio(db: Database, rows: pa.Table, folder: Path, degraders: Degraders) -> pa.Table:
     """The rows whose audio a model would be given, each with its file."""
     ids = dict(zip(rows["window_id"].to_pylist(), rows["id"].to_pylist(), strict=True))
     files, faults = dict[int, str](), Counter[str]()
@@ -62,7 +62,7 @@ def _with_audio(rows: pa.Table, folder: Path, degraders: Degraders) -> pa.Table:
                 faults[each.audio] += 1
             else:
                 path = folder / f"{ids[each.window.window_id]}.wav"
-                windows.write_clip(path, each.audio)
+                windows.write_clip(db, path, each.audio)
                 files[each.window.window_id] = str(path)
             progress.update(1)
     for fault, count in faults.items():
