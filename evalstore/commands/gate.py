@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from evalstore.analytics.gate.settings import METRICS
+from evalstore.commands.report import anonymize_option
 from evalstore.commands.shared import list_option, with_store
 from evalstore.options import SEED
 from evalstore.progress import log
@@ -57,6 +58,7 @@ _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 )
 @click.option("-o", "--output", metavar="FILE", help="Write a .md, .json or .txt.")
 @click.option("--language", default="en", show_default=True, help="Of the text: en or ko.")
+@anonymize_option
 @with_store
 def gate(store: Store, **options: Any) -> None:
     """Is a new model no worse than the one in use? Exits 0 for pass, 3 for fail, and 4 where the

@@ -32,6 +32,7 @@ class GateVerbs(Verbs):
         format: str | None = None,
         output: File | None = None,
         language: str = "en",
+        anonymize: bool = False,
         **options: Any,
     ) -> GateResult:
         """Whether ``candidate`` is shown to be no worse than ``against``, within ``margin``.
@@ -45,6 +46,7 @@ class GateVerbs(Verbs):
         from evalstore.etl.outputs.files import protect_inputs, replacing
         from evalstore.reports.gate import GateResult
         from evalstore.reports.wording import Wording
+        from evalstore.workflows.reporting import reader
 
         format = choose_format(format, output, None) if format or output else "markdown"
         if format not in FORMATS:
@@ -54,10 +56,11 @@ class GateVerbs(Verbs):
         own = {"candidate": candidate, "against": against, "margin": margin, "metric": metric}
         asked = Gate.from_options(own | {"group": group, "condition": condition} | options)
         run = runs.make(self.db, asked, name)
-        with self.db.read() as con:
-            result = GateResult.of_run(con, run, format, wording)
+        read, renamed = reader(self.db, [run], anonymize=anonymize)
+        with read() as con:
+            result = GateResult.of_run(con, renamed(run), format, wording)
         if output is not None:
-            with replacing(Path(output)) as out:
+            with replacing(Path(output), self.db) as out:
                 out.write(result.text)
         return result
 
