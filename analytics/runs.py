@@ -11,6 +11,7 @@ from evalstore.etl.names import check_name, numbered
 from evalstore.progress import log
 from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
+from evalstore.schema.contents import refuse_results_alone
 from evalstore.schema.database import Database
 from evalstore.schema.rows import Row, column, fetch, insert, with_constants
 
@@ -24,6 +25,7 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
 
     check_name(name)
     with db.read() as con:
+        refuse_results_alone(con, "nothing to evaluate")
         work = asked.prepare(con)
         record, settings = work.lineage.record(), work.settings.as_json()
         inputs, models = record["run_inputs"].to_pylist(), _models(con)

@@ -58,7 +58,10 @@ class Store(
         The result has the ``url``. Its ``wait()`` blocks until Ctrl-C, and ``close()`` stops it.
         """
         from evalstore.explorer.server import Explorer
+        from evalstore.schema.contents import refuse_results_alone
 
+        with self.db.read() as con:
+            refuse_results_alone(con, "no errors to explore")
         explorer = Explorer(self.path, port)
         if not no_browser:
             explorer.open_browser()

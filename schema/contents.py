@@ -33,6 +33,7 @@ class Table:
     labels: tuple[str, ...] = ()
     voice: bool = False
     anonymous: str = "true"
+    full_copy_only: bool = False
 
     def of_kind(self, kind: str) -> list[str]:
         return [name for name, held in self.columns.items() if held == kind]
@@ -54,6 +55,14 @@ def contents(con: Connection) -> dict[str, Table]:
     sized = map(relations.vector_table, con.vector_tables())
     tables = map(_table, (*relations.tables().values(), *sized))
     return {table.name: table for table in tables if table}
+
+
+def refuse_results_alone(con: Connection, lacking: str) -> None:
+    """For work that needs the rows which a copy with --anonymize and --no-embeddings lacks."""
+    if con.execute("from summarised_runs limit 1").fetchall():
+        raise EvalstoreError(
+            f"This copy has the results of runs, and {lacking}. Use a store that has the data."
+        )
 
 
 def listed(columns: tuple[str, ...]) -> str:

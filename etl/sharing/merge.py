@@ -17,7 +17,7 @@ from evalstore.progress import log
 from evalstore.schema import vectors
 from evalstore.schema.check import require_whole
 from evalstore.schema.connections import Connection
-from evalstore.schema.contents import Table, contents, listed
+from evalstore.schema.contents import Table, contents, listed, refuse_results_alone
 from evalstore.schema.database import Database
 from evalstore.schema.files import scratch_folder
 from evalstore.schema.names import require
@@ -51,6 +51,7 @@ def _in_this_format(theirs: Database, ours: Database) -> Iterator[Database]:
         other = theirs
         with theirs.read([folder]) as con:
             require_whole(con, theirs.path)
+            refuse_results_alone(con, "nothing to merge")
             if theirs.catalog.version != FORMAT:
                 other = Database(folder / "theirs.duckdb")
                 other.copy_from(con)
