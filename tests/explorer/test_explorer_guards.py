@@ -175,7 +175,8 @@ def test_names_stay_text_and_lead_to_their_pages(store):
 
 
 def test_a_copy_without_names_audio_or_vectors_has_all_but_playing(voices, tmp_path):
-    sent = Store(voices.store.export(tmp_path / "sent.duckdb", anonymize=True, no_embeddings=True))
+    renamed = Store(voices.store.export(tmp_path / "renamed.duckdb", anonymize=True))
+    sent = Store(renamed.export(tmp_path / "sent.duckdb", no_embeddings=True))
     sent.path.chmod(0o444)
     before, visitor = sent.db.state(), Visitor(sent)
     pages = visitor.crawl()
