@@ -48,6 +48,7 @@ class Diff:
     counts: pa.Table
     flips: pa.Table
     notes: list[str]
+    anonymized: bool = False
 
     def __repr__(self) -> str:
         title = ", ".join(filter(None, [self.kind, self.scope]))
@@ -94,7 +95,7 @@ class Diff:
 
     def _flips(self) -> Iterator[str]:
         if not len(self.flips):
-            yield "No flips."
+            yield "The flips are left out, as they name people." if self.anonymized else "No flips."
             return
         kinds = [name for name in ("flip", "role") if name in self.flips.column_names]
         rows = [flip_cells(row) for row in _some_of_each(self.flips, kinds, _MOST_FLIPS)]

@@ -16,6 +16,24 @@ from evalstore.schema.connections import Connection
 from evalstore.schema.relations import qualified, unqualified
 from evalstore.schema.rows import Row, fetch
 
+# The queries that sum up rows about single speakers or clips, and list none. A copy with results
+# alone lacks those rows, and brings these queries' answers. Any other gives no rows there.
+SUMMED_UP = (
+    "audit/facts",
+    "audit/overlap",
+    "given/facts",
+    "leave-one-out/strangers",
+    "open-set/charts/dir_far",
+    "open-set/charts/scores",
+    "open-set/charts/sweep",
+    "open-set/health",
+    "open-set/overlap",
+    "open-set/top1",
+)
+
+_ANSWER = """select unnest(from_json(answer, $structure), max_depth := 2)
+from run_answers
+where run = $run and query = $query"""
 _TEXT_CELL = re.compile(r"\{\w+(:(word|hash))?\}")
 _SHORT_PATH = re.compile(r"\$short_path\((.+?), (\d)\)")
 
@@ -125,6 +143,15 @@ class Document:
                 self.also("Leaving out hard clips makes any model look better.")
             self.corrections[self._run] = counts | {"text": vars(self.blocks[-1])["text"]}
 
+    def state_anonymized(self) -> None:
+        for row in self.rows("summarised"):
+            self.warning(
+                "This is anonymized. Tables and charts of single speakers, clips and recordings "
+                "are left out."
+            )
+            if row["hidden_groups"]:
+                self.also("So are groups that would single people out: {hidden_groups:n}.", row)
+
     def verdict(self, row: Row, **values: object) -> None:
         """Record the run's verdict for programs to read."""
         self.verdicts[self._run] = {**row, **values}
@@ -143,6 +170,7 @@ class Document:
         if level == 1:
             self.warn_if_out_of_date()
             self.state_corrections()
+            self.state_anonymized()
 
     def paragraph(self, text: str, *rows: Row, **values: object) -> None:
         self._add("paragraph", text, rows, values)
@@ -200,6 +228,11 @@ class Document:
         return self._wording.say(pattern, row) if self._wording.has(pattern, row) else MISSING
 
     def _named(self, name: str, values: Mapping[str, Any]) -> Result:
+        if name in SUMMED_UP:
+            sql = "select query, structure from run_answers where run = $run"
+            for kept in self._result("answers", sql).rows:
+                if kept["query"] == name:
+                    return self._result(name, _ANSWER, kept)
         return self._result(name, (QUERIES / f"{name}.sql").read_text("utf-8"), values)
 
     def _result(self, name: str, sql: str, values: Mapping[str, Any] = {}) -> Result:

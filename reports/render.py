@@ -76,7 +76,7 @@ def render(
     ``table`` keeps the tables of that name alone. ``brief`` keeps the verdict and a few rows.
     """
     document = Document(con, wording, charts=format in ("html", "latex") and table is None)
-    context = _write(document, wording, runs, others, brief=brief)
+    context = write(document, wording, runs, others, brief=brief)
     notices = document.notices
     for notice in notices.values():
         log.warning("%s", notice)
@@ -111,7 +111,7 @@ def arrow_tables(con: Connection, runs: Sequence[str], table: str | None) -> dic
     """The tables of the whole report, or those of one name."""
     wording = Wording("en")
     document = Document(con, wording, charts=False)
-    _write(document, wording, runs, (), brief=False)
+    write(document, wording, runs, (), brief=False)
     blocks = _only(document.blocks, table) if table else document.blocks
     return unrounded.arrow(con, [block for block in blocks if isinstance(block, Table)], document)
 
@@ -141,7 +141,7 @@ def render_needs(con: Connection, run: str | None, *, far: float, gap: float) ->
     )
 
 
-def _write(
+def write(
     document: Document, wording: Wording, runs: Sequence[str], others: Sequence[str], *, brief: bool
 ) -> dict[str, Any]:
     """Fill the document, and give the names that templates may use."""

@@ -15,6 +15,7 @@ from evalstore.etl.outputs import grids
 from evalstore.etl.outputs.files import replacing
 from evalstore.etl.vectors.naming import KEY, with_twins
 from evalstore.schema.connections import Connection, memory_connection
+from evalstore.schema.database import Database
 from evalstore.schema.rows import column, registered
 
 SUFFIXES = (".csv", ".json", ".parquet")
@@ -37,9 +38,9 @@ def listed_windows(con: Connection, window_ids: Sequence[int]) -> pa.Table:
         return con.sql(_LISTED).to_arrow_table()
 
 
-def write_list(path: Path, rows: pa.Table) -> None:
+def write_list(db: Database, path: Path, rows: pa.Table) -> None:
     """A degraded window has no path, from which outside code would embed the clean audio."""
-    with replacing(path) as out, memory_connection() as con:
+    with replacing(path, db) as out, memory_connection() as con:
         shown = con.duckdb.from_arrow(rows).project(
             "* exclude (window_id, recording) "
             "replace (case when condition is null then path end as path)"
@@ -59,14 +60,14 @@ def check_folder(con: Connection, folder: Path) -> None:
         raise EvalstoreError(f"{folder} is a file. Name a folder with --audio.")
 
 
-def write_clip(path: Path, samples: NDArray[np.float32]) -> None:
+def write_clip(db: Database, path: Path, samples: NDArray[np.float32]) -> None:
     """A WAV file of floats, which keeps every sample. No other file is ever replaced."""
     # Unlike libsndfile, SciPy writes no time into the file.
     from scipy.io import wavfile
 
     wavfile.write(content := io.BytesIO(), GRID_RATE, samples)
     if not path.exists():
-        with replacing(path) as out:
+        with replacing(path, db) as out:
             out.buffer.write(content.getvalue())
     elif not path.is_file() or path.read_bytes() != content.getvalue():
         raise EvalstoreError(f"{path} exists, and is not this window's audio. Name another folder.")

@@ -15,29 +15,27 @@ from evalstore.etl.whole import matching_segments
 from evalstore.schema import relations
 from evalstore.schema.connections import Connection
 from evalstore.schema.contents import Table
-from evalstore.schema.rows import BATCH_ROWS, column, fetch
+from evalstore.schema.rows import BATCH_ROWS, Row, column, fetch
 
-_PRIVATE = ("speaker", "corpus", "session", "segment", "file", "utterance")
+_PRIVATE = ("speaker", "corpus", "session", "segment", "file", "utterance", "labels")
 _NUMBERED = ("speaker_no", "side_no", "trial_no")
 
 
 class Anonymizer:
-    """Reads what it needs of the source, and then turns one table after another."""
+    """Reads the source's names, and then turns one table after another."""
 
     def __init__(self, con: Connection, tables: dict[str, Table]) -> None:
-        self.aliases = Aliases(
-            name
+        selects = [
+            f'select unnest(map_keys("{field}")) from {table.name}'
+            if kind == "labels"
+            else f'select "{field}" from {table.name}'
             for table in tables.values()
             for kind in _PRIVATE
             for field in table.of_kind(kind)
             if field != "utterances"
-            for name in column(con, f'select distinct "{field}" from {table.name}')
-            if name
-        )
-        self._segments = _segments_of_utterances(con)
-        self._windows = self._window_ids(con)
-        self._numbers = self._new_numbers(con)
-        self._datasets = _training_sets(con)
+        ]
+        names = column(con, f"select distinct * from ({' union all '.join(selects)})")
+        self.aliases = Aliases(filter(None, names))
 
     def turn(self, table: Table, batch: pa.RecordBatch) -> pa.Table:
         rows = pa.table(batch)
@@ -45,35 +43,54 @@ class Anonymizer:
 
     def _column(self, table: Table, name: str, rows: pa.Table) -> Any:
         kind, values = table.columns[name], rows[name].chunk(0)
-        if kind in ("plain", "voice"):
+        if kind in ("plain", "voice", *_NUMBERED):
             return values
         if kind == "size":
             return pc.multiply(values, 0)
         if kind == "text" and name in table.optional:
             return pa.nulls(len(values), values.type)
+        if kind == "notes":
+            return pa.array([_note(len(notes)) for notes in values.to_pylist()], values.type)
+        if kind in ("slice", "slice_value"):
+            parts = rows.select(["breakdown", "dimension", "value"]).to_pylist()
+            return pa.array([self._breakdown(**part)[name] for part in parts], values.type)
+        return _each(values, lambda value: self.aliases.of(kind, value))
+
+    def _breakdown(self, breakdown: str, dimension: str | None, value: str) -> Row:
+        """These go by evalstore's own words and numbers. Anything else may be a user's label."""
+        own = ("session", "rank", "length", "quarter", "ranking", "checkpoint")
+        if breakdown in own or dimension is None:
+            return {"dimension": dimension, "value": value}
+        label = value if breakdown == "fairness" else self.aliases.label(dimension, value)
+        return {"dimension": self.aliases.of("column", dimension), "value": label}
+
+
+class RowAnonymizer(Anonymizer):
+    """Also turns the rows about single speakers, clips and trials, which have ids and numbers."""
+
+    def __init__(self, con: Connection, tables: dict[str, Table]) -> None:
+        super().__init__(con, tables)
+        self._segments = _segments_of_utterances(con)
+        self._windows = self._window_ids(con)
+        self._numbers = self._new_numbers(con)
+        self._datasets = _training_sets(con)
+
+    def _column(self, table: Table, name: str, rows: pa.Table) -> Any:
+        kind, values = table.columns[name], rows[name].chunk(0)
         if kind in _NUMBERED:
             return self._renumbered(kind, values, rows)
         if kind == "window":
             return _each(values, self.window)
         if kind == "utterance":
             return _each(values, lambda u: self.aliases.of("segment", self._segments.get(u, u)))
-        if kind == "notes":
-            return pa.array([_note(len(notes)) for notes in values.to_pylist()], values.type)
-        if kind == "slice_value":
-            parts = rows.select(["breakdown", "dimension", name]).to_pylist()
-            return pa.array([self._breakdown_value(*part.values()) for part in parts], values.type)
         if kind == "labels":
             return pa.array(self._labels(table, values, rows), values.type)
-        return _each(values, lambda value: self.aliases.of(kind, value))
-
-    def _breakdown_value(self, breakdown: str, dimension: str, value: str) -> str | None:
-        """These go by evalstore's own words and numbers. Anything else may be a user's label."""
-        own = ("session", "rank", "length", "quarter", "fairness", "ranking", "checkpoint")
-        return value if breakdown in own else self.aliases.label(dimension, value)
+        return super()._column(table, name, rows)
 
     def _labels(self, table: Table, values: Any, rows: pa.Table) -> list[dict[str, str | None]]:
+        aliases = self.aliases
         labels = [
-            {self.aliases.of("name", key): self.aliases.label(key, value) for key, value in row}
+            dict(sorted((aliases.of("column", key), aliases.label(key, text)) for key, text in row))
             for row in values.to_pylist()
         ]
         if table.name in ("segments", "original_segments"):

@@ -1,5 +1,6 @@
 """Writing a copy. It is a new file, so what is left out was never in its bytes."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,22 +11,25 @@ import numpy as np
 import pyarrow as pa
 
 from evalstore.errors import EvalstoreError
-from evalstore.etl.sharing.anonymize import Anonymizer
+from evalstore.etl.sharing.aliases import Aliases
+from evalstore.etl.sharing.anonymize import RowAnonymizer
+from evalstore.etl.sharing.choosing import behind_runs
+from evalstore.etl.sharing.departed import Departed
+from evalstore.etl.sharing.summary import Answers, summarise
 from evalstore.etl.vectors.stored import load
 from evalstore.progress import log
-from evalstore.schema import guard, install, lineage, vectors
+from evalstore.schema import access, guard, install, lineage, vectors
 from evalstore.schema.check import require_whole
 from evalstore.schema.connections import Connection, literal, quoted
 from evalstore.schema.contents import Table, contents, listed
 from evalstore.schema.database import Database
-from evalstore.schema.files import scratch_folder
-from evalstore.schema.names import require
+from evalstore.schema.files import scratch_folder, swept
+from evalstore.schema.names import known
 from evalstore.schema.relations import dimension, packaged
 from evalstore.schema.rows import BATCH_ROWS, column, insert, registered
 
 _OTHER_FORMATS = (".csv", ".tsv", ".json", ".parquet", ".xlsx", ".html", ".txt", ".zip", ".gz")
 _MOST_PASSES = 8
-_FITTED = ("run_backends", "run_cohorts")
 
 
 @dataclass(frozen=True)
@@ -37,29 +41,34 @@ class Choice:
     anonymize: bool = False
 
 
-def export(db: Database, target: Path, choice: Choice, *, parquet: bool, overwrite: bool) -> None:
+def export(
+    db: Database, target: Path, choice: Choice, answers: Answers, *, parquet: bool, overwrite: bool
+) -> None:
     """The copy takes its name only once it is whole and has passed the check."""
     _check_target(db, target, parquet=parquet, overwrite=overwrite)
-    with scratch_folder(target) as folder:
-        draft = Database(folder / "copy.duckdb")
+    with scratch_folder(target) as folder, swept(folder):
+        draft, aliases = Database(folder / "copy.duckdb"), None
         with db.read([folder]) as con:
             require_whole(con, db.path)
             if choice == Choice():
                 _copy_all(con, draft)
             else:
-                _copy_part(db, con, draft, choice)
+                aliases = _copy_part(db, con, draft, choice, answers)
         with draft.read([folder]) as con:
             require_whole(con, f"The copy for {target}")
             if parquet:
                 _write_parquet(con, folder / "tables")
+        made = folder / "tables" if parquet else draft.path
+        for path in (made, *made.glob("*")):
+            access.narrow(path, db.path, target)
         # Another export may have taken the name meanwhile.
         _check_target(db, target, parquet=parquet, overwrite=overwrite)
-        if parquet:
-            (folder / "tables").replace(target)
-        else:
-            # DuckDB would replay the old file's log into the new one.
-            Database(target).log_file.unlink(missing_ok=True)
-            draft.path.replace(target)
+        # DuckDB would replay the old file's log into the new one.
+        if not parquet and os.path.lexists(old_log := Database(target).log_file):
+            old_log.unlink()
+        made.replace(target)
+    if aliases:
+        aliases.tell()
 
 
 def _check_target(db: Database, target: Path, *, parquet: bool, overwrite: bool) -> None:
@@ -80,88 +89,82 @@ def _check_target(db: Database, target: Path, *, parquet: bool, overwrite: bool)
         raise EvalstoreError(f"{target} exists. Name another file, or pass --overwrite.")
 
 
-def _departed(runs: Sequence[str] = ()) -> str:
-    """A query for the windows of speakers who left their corpus, unless a copied run has them.
-
-    The store keeps such vectors in case the manifest was cut by mistake. A copy must not.
-    """
-    chosen = f"run in ({', '.join(map(literal, runs))})" if runs else "true"
-    clean = (
-        "select window_id from windows anti join segments using (corpus, speaker) "
-        "anti join (select corpus, corrected_speaker as speaker from original_segments) "
-        "using (corpus, speaker) "
-        f"anti join (from run_windows where {chosen}) using (window_id)"
-    )
-    return f"{clean} union all select window_id from degraded_windows where clean_id in ({clean})"
-
-
-def _fitted_on(windows: str) -> str:
-    """A condition for the runs that read some of these windows, whose cohorts may hold them."""
-    return f"run in (select run from run_audio where window_id in ({windows}))"
-
-
 def _copy_all(con: Connection, draft: Database) -> None:
-    departed = _departed()
-    has_departed = column(con, f"{departed} union all from orphaned_corrections limit 1")
+    departed = Departed(con, ())
     draft.copy_from(con)
 
     def finish(copy: Connection) -> None:
         # A received file may hold views of its own under the packaged names.
         install.store_code(copy)
-        if has_departed:
+        if departed:
             keep_current = _keeping_current(copy, str)
-            copy.execute(f"create temp table departed as {departed}")
-            for name in _FITTED:
-                copy.execute(f"delete from {name} where {_fitted_on('from departed')}")
-            for table in contents(copy).values():
-                if "window_id" in table.columns:
-                    copy.execute(f"delete from {table.name} where window_id in (from departed)")
-            copy.execute("delete from corrections where number in (from orphaned_corrections)")
+            with departed.known_to(copy):
+                for table in contents(copy).values():
+                    copy.execute(f"delete from {table.name} where not ({departed.kept(table)})")
+                    if blanks := [f"{k} = {v}" for k, v in departed.blanked(table).items()]:
+                        copy.execute(f"update {table.name} set {', '.join(blanks)}")
             keep_current(copy)
 
-    if has_departed:
+    if departed:
         draft.rewrite(finish)
     else:
         with draft.write() as copy:
             finish(copy)
 
 
-def _copy_part(db: Database, con: Connection, draft: Database, choice: Choice) -> None:
+def _copy_part(
+    db: Database, con: Connection, draft: Database, choice: Choice, answers: Answers
+) -> Aliases | None:
+    """Rows are chosen and renamed on their way, so not even the unfinished copy has the others."""
     if own := [each for each in db.catalog.own if each.kind != "macro"]:
         log.warning("Left out, as evalstore cannot tell what they hold: %s.", guard.describe(own))
+    if choice.embeddings or not choice.anonymize:
+        return _copy_rows(con, draft, choice)
+    if not (runs := choice.runs or known(con, "run")):
+        raise EvalstoreError(
+            "With --anonymize and --no-embeddings a copy has only the results of runs, and the "
+            "store has no run. Make one with `evalstore report`."
+        )
+    summary = summarise(con, runs, answers)
+    with draft.write(create=True) as copy:
+        summary.fill(copy)
+    return summary.aliases
+
+
+def _copy_rows(con: Connection, draft: Database, choice: Choice) -> Aliases | None:
     tables = contents(con)
-    wanted = _behind_runs(con, tables, choice.runs) if choice.runs else {}
-    anonymizer = Anonymizer(con, tables) if choice.anonymize else None
+    wanted = behind_runs(con, tables, choice.runs) if choice.runs else {}
+    departed = Departed(con, choice.runs)
+    anonymizer = RowAnonymizer(con, tables) if choice.anonymize else None
     keep_current = _keeping_current(
         con, lambda run: anonymizer.aliases.of("name", run) if anonymizer else run
     )
-    with draft.write(create=True) as copy:
+    with draft.write(create=True) as copy, departed.known_to(con):
         for table in tables.values():
-            if table.voice and not choice.embeddings:
+            if table.full_copy_only or (table.voice and not choice.embeddings):
                 continue
             if dimension(table.name):
                 vectors.require_table(copy, table.name)
             kept = f"{wanted.get(table.name, 'true')} and {table.anonymous if anonymizer else True}"
-            if "window_id" in table.columns:
-                kept += f" and (window_id in ({_departed(choice.runs)})) is not true"
-            if table.name in _FITTED:
-                kept += f" and not {_fitted_on(_departed(choice.runs))}"
-            if table.name == "corrections":
-                kept += " and number not in (from orphaned_corrections)"
+            source = f"from {table.name} where {kept} and {departed.kept(table)}"
             if anonymizer and dimension(table.name):
-                _copy_renamed_vectors(con, copy, f"from {table.name} where {kept}", anonymizer)
+                _copy_renamed_vectors(con, copy, source, anonymizer)
                 continue
-            batches = con.sql(f"from {table.name} where {kept}").to_arrow_reader(BATCH_ROWS)
+            blanks = departed.blanked(table)
+            fields = ", ".join(blanks.get(name, quoted(name)) for name in table.columns)
+            rows = con.sql(f"from (select {fields} {source}) as t({listed(tuple(table.columns))})")
+            batches = rows.to_arrow_reader(BATCH_ROWS)
             if anonymizer:
                 _insert_sorted(copy, table, (anonymizer.turn(table, each) for each in batches))
             else:
                 for batch in batches:
                     insert(copy, table.name, pa.table(batch))
         keep_current(copy)
+    return anonymizer.aliases if anonymizer else None
 
 
 def _copy_renamed_vectors(
-    con: Connection, copy: Connection, source: str, anonymizer: Anonymizer
+    con: Connection, copy: Connection, source: str, anonymizer: RowAnonymizer
 ) -> None:
     """In the order of the new names, in a few passes over each model. A sort would spill voices."""
     models = column(con, f"select distinct model {source}")
@@ -200,32 +203,6 @@ def _keeping_current(
             )
 
     return stamp
-
-
-def _behind_runs(con: Connection, tables: dict[str, Table], runs: Sequence[str]) -> dict[str, str]:
-    """For each table, a condition for the rows of these runs and of the things that they read."""
-    require(con, "run", runs)
-    chosen = f"run in ({', '.join(map(literal, runs))})"
-    things = {
-        field: f"{field} in (select {field} from run_inputs where {chosen})"
-        for field in lineage.THINGS
-    }
-    things["gallery"] = "false"
-    things["window_id"] = (
-        f"window_id in (select window_id from windows where {things['corpus']} union all select "
-        f"window_id from degraded_windows where {things['corpus']} and {things['condition']})"
-    )
-    wanted = {
-        name: " and ".join(test for field, test in things.items() if field in table.columns)
-        for name, table in tables.items()
-    }
-    wanted["recordings"] = (
-        f"recording in (select recording from source_segments where {things['corpus']} "
-        f"union all select recording from windows where {things['corpus']})"
-    )
-    return {name: test or "false" for name, test in wanted.items()} | {
-        name: chosen for name, table in tables.items() if "run" in table.columns
-    }
 
 
 def _write_parquet(con: Connection, folder: Path) -> None:

@@ -10,6 +10,7 @@ from evalstore.etl.faults import some
 from evalstore.progress import log
 from evalstore.schema import lineage
 from evalstore.schema.connections import Connection, quoted
+from evalstore.schema.contents import refuse_results_alone
 from evalstore.schema.rows import column, with_constants
 
 FORMATS = {
@@ -27,8 +28,19 @@ _FIELDS = ("enroll", "test", "target", "label", "score")
 _WORD = "case target when true then 'target' when false then 'nontarget' else 'spoof' end"
 
 
+def refuse_departed(con: Connection, trial_list: str) -> None:
+    """A list that was drawn from a corpus would pass on the names of what has left it."""
+    sql = "select segment from unlisted_sides where trial_list = $name order by all"
+    if departed := column(con, sql, name=trial_list):
+        raise EvalstoreError(
+            f"{trial_list} names {some(departed, 'segment')} that its corpus has lost or excludes. "
+            "Draw a new list with `evalstore trials NAME`."
+        )
+
+
 def stored_trials(con: Connection, trial_list: str) -> pa.Table:
     """Where there are spoofs, ``label`` has each class as a word, in the place of ``target``."""
+    refuse_results_alone(con, "no trials")
     sql = "select count(*) > count(target) from trial_pairs where trial_list = $name"
     label = f"{_WORD} as label" if column(con, sql, name=trial_list)[0] else "target"
     sql = (
@@ -76,6 +88,8 @@ def stored_scores(
         )
     if len(lists := sorted({source[0] for source in found})) > 1:
         raise EvalstoreError(f"{system} has scores for {', '.join(lists)}. Choose with --trials.")
+    if found[0][1] is None:
+        refuse_departed(con, lists[0])
     scores = con.sql(
         "select score from trial_scores where trial_list = $list and "
         "system = $system and coalesce(run = $run, true) "

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from evalstore.commands.report import anonymize_option
 from evalstore.commands.shared import list_option, with_store
 from evalstore.etl.outputs import grids
 from evalstore.etl.outputs.files import protect_inputs, replacing
@@ -36,6 +37,7 @@ _EXTENSIONS = {"": "text", ".txt": "text", ".csv": "csv", ".json": "json"}
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="Write a .csv, .json or .txt."
 )
+@anonymize_option
 @with_store
 def diff(
     store: Store, table: str | None, format: str | None, output: Path | None, **options: Any
@@ -51,9 +53,11 @@ def diff(
     format = format or _EXTENSIONS.get(output.suffix.lower() if output else "")
     if format is None:
         raise click.UsageError(f"End {output} in .csv, .json or .txt, or give --format.")
+    if options["anonymize"] and (table == "flips" or (table is None and format != "text")):
+        raise click.UsageError("Flips name people. With --anonymize, choose another --table.")
     protect_inputs(store.db, output)
     found = store.diff(**options)
-    with replacing(output) if output else nullcontext(sys.stdout) as out:
+    with replacing(output, store.db) if output else nullcontext(sys.stdout) as out:
         if format == "text" and table is None:
             out.write(f"{found}\n")
         else:

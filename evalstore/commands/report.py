@@ -9,6 +9,10 @@ from evalstore.progress import log
 from evalstore.reports.formats import EXTENSIONS
 from evalstore.store import Store
 
+anonymize_option = click.option(
+    "--anonymize", is_flag=True, help="Name no speaker, corpus, file, machine or private column."
+)
+
 
 @click.command()
 @click.argument("runs", nargs=-1)
@@ -24,6 +28,7 @@ from evalstore.store import Store
 @click.option("--language", default="en", show_default=True, help="en or ko.")
 @click.option("--table", metavar="NAME", help="One table alone, such as results or slices.")
 @click.option("--template", metavar="FILE", help="Your own Jinja template.")
+@anonymize_option
 @with_store
 def report(store: Store, runs: tuple[str, ...], output: str | None, **options: Any) -> None:
     """The verdict, and the tables on request. Makes the default run if none is current.

@@ -13,7 +13,9 @@ from evalstore.store import Store
 @click.argument("path", metavar="FILE")
 @list_option("--run", help="Only these runs, and what they rest on.")
 @click.option("--no-embeddings", is_flag=True, help="Leave out all vectors, which are biometric.")
-@click.option("--anonymize", is_flag=True, help="Replace speaker names, paths and host details.")
+@click.option(
+    "--anonymize", is_flag=True, help="Replace names. With --no-embeddings, keep results alone."
+)
 @click.option("--parquet", is_flag=True, help="Write a folder with a Parquet file per table.")
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
 @with_store

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import parse_seconds
+from evalstore.schema.contents import refuse_results_alone
 from evalstore.verbs import Verbs
 
 if TYPE_CHECKING:
@@ -22,17 +23,20 @@ class DiffVerbs(Verbs):
         model: str | Sequence[str] | None = None,
         seconds: float | str | None = None,
         rule: str | None = None,
+        anonymize: bool = False,
     ) -> Diff:
         """What changed from ``run`` to ``other``, paired on the data that both tested.
 
         The result prints as text, and has the tables ``changes``, ``figures``, ``counts`` and
         ``flips``. ``model`` is a name in both runs, or a name for each. The options default to
-        those of the later run's verdict.
+        those of the later run's verdict. ``anonymize`` leaves out the flips, and replaces names as
+        for a report.
         """
         import pyarrow as pa
 
         from evalstore.analytics.diff import runs
         from evalstore.analytics.diff.pairing import FIGURES, Both, Choice
+        from evalstore.reports.anonymous_diff import anonymized
         from evalstore.reports.diff import Diff
 
         models = [model] if isinstance(model, str) else list(model or ())
@@ -44,8 +48,9 @@ class DiffVerbs(Verbs):
         names = Both(run, other)
         with self.db.read() as con:
             kind = runs.kind_of(con, names)
+            refuse_results_alone(con, "no decisions to pair")
             paired = runs.pair(con, names, Choice(models, length, rule))
-            return Diff(
+            found = Diff(
                 run,
                 other,
                 kind,
@@ -56,3 +61,4 @@ class DiffVerbs(Verbs):
                 paired.flips,
                 [*paired.notes, *runs.cautions(con, names)],
             )
+            return anonymized(con, found) if anonymize else found

@@ -28,18 +28,25 @@ class SharingVerbs(Verbs):
     ) -> Path:
         """Write a compact, checked copy: of everything, or of each ``run`` and what it rests on.
 
-        ``anonymize`` replaces speaker names, paths and host details. With ``parquet``, the path is
-        a folder that gets a file per table. Returns the path.
+        ``anonymize`` replaces names, paths and host details. Together with ``no_embeddings`` it
+        keeps results alone. With ``parquet``, the path is a folder that gets a file per table.
+        Returns the path.
         """
         from evalstore.embed import spool
+        from evalstore.etl.outputs.files import check_name
         from evalstore.etl.sharing.export import Choice, export
+        from evalstore.reports.answers import answers
 
+        check_name(path)
         target = Path(path).expanduser().resolve()
         choice = Choice(tuple(listed(run)), not no_embeddings, bool(anonymize))
         spool.tell_of_leftovers(self.db, "Run `evalstore check` first to have them in the copy.")
-        export(self.db, target, choice, parquet=parquet, overwrite=overwrite)
+        export(self.db, target, choice, answers, parquet=parquet, overwrite=overwrite)
         if anonymize and not no_embeddings:
-            log.warning("Vectors can identify a voice. --no-embeddings leaves them out.")
+            log.warning(
+                "Vectors, scores and durations identify speakers to anybody who has their audio. "
+                "For strangers, add --no-embeddings, which keeps results alone."
+            )
         return target
 
     def merge(self, path: File, *, keep_labels: bool = False) -> Merged:

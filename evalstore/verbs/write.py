@@ -1,6 +1,7 @@
 """Writing corpora, windows, trials, scores and vectors out for other tools."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from evalstore.errors import EvalstoreError
@@ -17,7 +18,7 @@ class WriteVerbs(Verbs):
         protect_inputs(self.db, output)
         with self.db.read() as con:
             segments = stored_segments(con, corpus)
-        return write_manifest(Path(output).expanduser(), segments)
+        return write_manifest(self.db, Path(output).expanduser(), segments)
 
     def write_windows(
         self,
@@ -41,7 +42,7 @@ class WriteVerbs(Verbs):
         from evalstore.workflows.choosing import Choice
         from evalstore.workflows.windows import write_windows
 
-        protect_inputs(self.db, output)
+        protect_inputs(self.db, output, audio)
         lengths = None if seconds is None else parse_seconds(seconds)
         conditions = parse_all(listed(condition))
         choice = Choice(
@@ -60,14 +61,15 @@ class WriteVerbs(Verbs):
 
         protect_inputs(self.db, output, enrolments)
         with self.db.read() as con:
-            rows = writing.stored_trials(con, choose_list(con, name))
+            writing.refuse_departed(con, choose_list(con, name))
+            rows = writing.stored_trials(con, name)
             enrolled = writing.stored_enrolments(con, name)
         if enrolled and enrolments is None:
             raise EvalstoreError(
                 f"{name} enrols on several utterances. Name a file for them with --enrolments."
             )
         beside = {} if enrolments is None else {Path(enrolments): enrolled}
-        return exchange.write_pairs(Path(output), rows, "trials", format, beside)
+        return exchange.write_pairs(self.db, Path(output), rows, "trials", format, beside)
 
     def write_scores(
         self,
@@ -85,7 +87,7 @@ class WriteVerbs(Verbs):
         protect_inputs(self.db, output)
         with self.db.read() as con:
             rows = stored_scores(con, system, trials, run)
-        return exchange.write_pairs(Path(output), rows, "scores", format, {})
+        return exchange.write_pairs(self.db, Path(output), rows, "scores", format, {})
 
     def write_embeddings(
         self,
@@ -104,11 +106,14 @@ class WriteVerbs(Verbs):
         """
         from evalstore.etl.lengths import parse_seconds
         from evalstore.etl.outputs import exchange
-        from evalstore.etl.vectors.writing import stored_vectors
+        from evalstore.etl.vectors.writing import chosen_vectors, set_aside
 
         protect_inputs(self.db, output, scp, utt2spk)
         length = None if seconds is None else parse_seconds([seconds])[0]
-        with self.db.read() as con:
-            labels, matrix = stored_vectors(con, model, corpus, length, conditions=conditions)
         index, speakers = (None if file is None else Path(file) for file in (scp, utt2spk))
-        return exchange.write_matrix(Path(output), labels, matrix, index, speakers)
+        exchange.check_vector_file(Path(output), index)
+        with ExitStack() as stack:
+            with self.db.read() as con:
+                labels = chosen_vectors(con, model, corpus, length, conditions=conditions)
+                vectors = stack.enter_context(set_aside(con, model, labels))
+            return exchange.write_matrix(self.db, Path(output), vectors, index, speakers)

@@ -1,4 +1,7 @@
-"""Which runs a bare ``report`` shows, and making those that are due."""
+"""Which runs a bare ``report`` shows, making those that are due, and where they are read."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from evalstore.analytics import runs
 from evalstore.analytics.kinds import KINDS, settings_of
@@ -10,6 +13,26 @@ from evalstore.schema.database import Database
 from evalstore.schema.names import known
 from evalstore.schema.rows import Row, column
 
+Reader = Callable[[], AbstractContextManager[Connection]]
+
+
+def reader(
+    db: Database, names: Sequence[str], *, anonymize: bool
+) -> tuple[Reader, Callable[[str], str]]:
+    """What opens the store that has these runs, and what gives a run's name there.
+
+    With ``anonymize`` it is the copy that an export would make, so no template can show more.
+    """
+    if not anonymize:
+        return db.read, str
+    from evalstore.etl.sharing.summary import summarise
+    from evalstore.reports.answers import answers
+
+    with db.read() as con:
+        summary = summarise(con, names, answers)
+    summary.aliases.tell()
+    return summary.read, lambda run: summary.aliases.of("name", run)
+
 
 def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
     """The main current run of each protocol, and the other current runs from the newest back.
@@ -18,6 +41,10 @@ def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
     """
     with db.read() as con:
         current = runs.main_current(con)
+        if summarised := column(con, "select run from summarised_runs order by run"):
+            # Such a copy has nothing to evaluate.
+            main = [row["run"] for row in current]
+            return (main, _other_current(con, main)) if main else (summarised, [])
         grown = {row["run"]: again for row in current if (again := _to_repeat(con, row))}
         lists = _lists_without_a_run(con)
         searches = column(
@@ -63,10 +90,12 @@ def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
         if made or any(repeated):
             current = runs.main_current(con)
         main = [row["run"] for row in current] or made
-        every = column(
-            con, "select run from runs semi join current_runs using (run) order by created_at desc"
-        )
-    return main, [run for run in every if run not in main]
+        return main, _other_current(con, main)
+
+
+def _other_current(con: Connection, main: list[str]) -> list[str]:
+    sql = "select run from runs semi join current_runs using (run) order by created_at desc"
+    return [run for run in column(con, sql) if run not in main]
 
 
 def _to_repeat(con: Connection, run: Row) -> Settings | None:

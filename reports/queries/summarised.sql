@@ -1,0 +1,1 @@
+select hidden_groups from summarised_runs where run = $run
