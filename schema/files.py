@@ -87,17 +87,19 @@ def clear_scratch(beside: Path) -> None:
 
 
 def _is_ours_and_used(folder: Path) -> bool:
+    """By what an output, an export or a rewrite makes first."""
     return any((folder / name).exists() for name in (DRAFT, "copy.duckdb", "changed.duckdb"))
 
 
 @contextmanager
-def scratch_folder(beside: Path) -> Iterator[Path]:
+def scratch_folder(beside: Path, *, clear: bool = True) -> Iterator[Path]:
     """A private folder beside a file that is being made. It clears those of killed commands."""
     from filelock import FileLock
 
     try:
         beside.parent.mkdir(parents=True, exist_ok=True)
-        clear_scratch(beside)
+        if clear:
+            clear_scratch(beside)
         with (
             tempfile.TemporaryDirectory(dir=beside.parent, prefix=_prefix(beside)) as folder,
             FileLock(Path(folder, "lock")),

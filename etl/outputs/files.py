@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -16,6 +16,8 @@ from evalstore.schema.rows import column
 
 _LONGEST_NAME, _LONGEST_PATH = 255, 3_500
 _OPEN_FILES = Path("/proc/self/fd")
+
+_cleared: set[Path] = set()
 
 
 def protect_inputs(db: Database, *outputs: File | None) -> None:
@@ -82,7 +84,7 @@ def _draft(target: Path, mode: int) -> Iterator[int]:
     """An open file that gets the name when the block ends. Where Linux can, it has none before."""
     with ExitStack() as stack:
         if (handle := _unnamed(target.parent, mode)) is None:
-            draft = stack.enter_context(scratch_folder(target)) / DRAFT
+            draft = stack.enter_context(_scratch(target)) / DRAFT
             with draft.open("wb") as file:
                 draft.chmod(draft.stat().st_mode & mode)
                 yield file.fileno()
@@ -91,8 +93,15 @@ def _draft(target: Path, mode: int) -> Iterator[int]:
             yield handle
             with suppress(FileExistsError):
                 return _link(handle, target)
-            _link(handle, draft := stack.enter_context(scratch_folder(target)) / DRAFT)
+            _link(handle, draft := stack.enter_context(_scratch(target)) / DRAFT)
         draft.replace(target)
+
+
+def _scratch(target: Path) -> AbstractContextManager[Path]:
+    """A folder may be getting many thousands of clips, so it is searched for leftovers once."""
+    first = target.parent not in _cleared
+    _cleared.add(target.parent)
+    return scratch_folder(target, clear=first)
 
 
 def _unnamed(folder: Path, mode: int) -> int | None:
