@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from evalstore.errors import EvalstoreError
-from evalstore.etl.outputs.files import protect_inputs
+from evalstore.etl.outputs.files import check_name, protect_inputs
 from evalstore.options import File, listed
 from evalstore.verbs import Verbs
 
@@ -42,7 +42,8 @@ class WriteVerbs(Verbs):
         from evalstore.workflows.choosing import Choice
         from evalstore.workflows.windows import write_windows
 
-        protect_inputs(self.db, output, audio)
+        protect_inputs(self.db, output)
+        check_name(audio or "")
         lengths = None if seconds is None else parse_seconds(seconds)
         conditions = parse_all(listed(condition))
         choice = Choice(
