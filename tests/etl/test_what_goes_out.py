@@ -94,6 +94,25 @@ def test_no_copy_has_departed_audio(source, store, out, caplog, options):
     assert "left its corpus: first, drawn." in caplog.text
 
 
+@pytest.mark.parametrize("options", [{}, {"no_embeddings": True}])
+def test_rows_that_must_stay_lose_the_name_of_departed_audio(source, store, out, options):
+    store.fix_exclude("20.wav")
+    store.embed("ltas", **PLAN)
+    store.evaluate_open_set("second", far=0.2)
+    store.sql(
+        "insert into conditions values ('babble:5', 1, 'babble', '{}', 1, false, 'f', '');"
+        "insert into condition_sources select 'babble:5', recording, path, null, 0, 1, corpus, "
+        "speaker from source_segments where name in ('audio/20.wav', 'audio/30.wav')",
+        write=True,
+    )
+    store.ingest(write_rows(source[0] / "ward.csv", changed(source[1], {"20": None})))
+    copy = Store(store.export("copy.duckdb", **options))
+    assert "audio/20" not in str(dump(copy.path))
+    assert column(copy, "select kind from run_corrections") == ["exclude"]
+    sql = "select source_speaker from condition_sources order by all"
+    assert column(copy, sql) == ["Delphine", "withheld"]
+
+
 def test_a_run_that_is_named_brings_no_vector_of_departed_audio(source, store, out):
     lose_a_clip_and_a_speaker(source, store)
     copy = Store(store.export("copy.duckdb", run="first"))
