@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from evalstore.schema import access
 from evalstore.schema.connections import Connection, attach
 
 
@@ -26,6 +27,7 @@ def replace_file(con: Connection, catalog: str, target: Path, folder: Path) -> N
         con.execute(f"detach {catalog}")
         (folder / "changed.duckdb").unlink()
     shutil.copymode(target, compact)
+    access.narrow(compact, target)
     # Both files stay locked until the old one is closed, so nobody writes in between.
     compact.replace(target)
     con.execute("detach store")
