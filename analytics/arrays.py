@@ -26,6 +26,12 @@ def cosines(left: Doubles, right: Doubles) -> Doubles:
     return products
 
 
+def row_counts(chosen: NDArray[np.bool_]) -> Numbers:
+    """As a sum along each row, which takes several times as long."""
+    counts: Numbers = np.bitwise_count(np.packbits(chosen, axis=1)).sum(axis=1, dtype=np.int64)
+    return counts
+
+
 def blocks(rows: int, columns: int) -> Iterator[slice]:
     """Ranges of rows whose scores fit in a few tens of megabytes."""
     step = max(1, _BLOCK_SCORES // max(columns, 1))

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from evalstore.analytics.arrays import Doubles, Numbers, blocks, cosines, product_blocks
 from evalstore.analytics.threads import in_threads
 
-_FIRST_DEPTH = 12
-_STRIPES = 32
+_FIRST_DEPTH = 8
+# Past so many places, sorting a row is quicker.
+_DEEPEST = 64
 
 Candidates = tuple[pa.Array, pa.Array]  # Per probe, a list of speakers and one of their scores.
 
@@ -22,8 +23,51 @@ class Vectors:
     unit: Doubles
     speaker_no: Numbers
 
-    def where(self, keep: NDArray[np.bool_] | np.bool_) -> "Vectors":
+    def where(self, keep: NDArray[np.bool_] | np.bool_ | Numbers) -> "Vectors":
         return Vectors(self.unit[keep], self.speaker_no[keep])
+
+    def usable(self) -> Numbers:
+        """The rows that are not zero, as that of a failed window is."""
+        return np.flatnonzero(self.unit.any(axis=1))
+
+
+class RoughScorer:
+    """Products in float32, which find the few scores that are then computed in float64."""
+
+    def __init__(self, gallery: Doubles) -> None:
+        self._columns = np.ascontiguousarray(gallery.T, np.float32)
+        longest = np.sqrt(cosines(gallery, gallery).max(initial=0))
+        # A float32 product of unit vectors is off by under (dim + 2) / 2**24, and two are compared.
+        self._slack = (gallery.shape[1] + 4) / 2**23 * longest
+
+    def scores(self, probes: Doubles) -> tuple[NDArray[np.float32], Doubles]:
+        """Also gives, per probe, the gap past which two of its scores are in the right order."""
+        slack = self._slack * np.sqrt(cosines(probes, probes))
+        return probes.astype(np.float32) @ self._columns, slack
+
+
+def rescored(probes: Doubles, row: Numbers, gallery: Doubles, column: Numbers) -> Doubles:
+    """The float64 score of each pair of a row and a column."""
+    scores = np.empty(len(row))
+    for part in blocks(len(row), 128 * probes.shape[1]):
+        scores[part] = cosines(probes[row[part]], gallery[column[part]])
+    return scores
+
+
+def highest(scores: NDArray[np.floating], count: int) -> tuple[Numbers, Doubles]:
+    """The columns and values of each row's highest scores, with a row for each place.
+
+    For so few, repeated maxima are many times as fast as a partition.
+    """
+    each = np.arange(len(scores))
+    columns, values = np.empty((count, len(each)), np.intp), np.empty((count, len(each)))
+    for column, value in zip(columns, values, strict=True):
+        scores.argmax(axis=1, out=column)
+        value[:] = scores[each, column]
+        scores[each, column] = -np.inf
+    for column, value in zip(columns[::-1], values[::-1], strict=True):
+        scores[each, column] = value
+    return columns, values
 
 
 def best_candidates(probes: Doubles, centroids: Vectors, enrolled: NDArray[np.bool_]) -> Candidates:
@@ -33,21 +77,15 @@ def best_candidates(probes: Doubles, centroids: Vectors, enrolled: NDArray[np.bo
     """
     centroids = centroids.where(enrolled[centroids.speaker_no].any(axis=1))
     splits = np.packbits(enrolled[centroids.speaker_no], axis=1)
-    single = centroids.unit.astype(np.float32).T
-    longest = np.linalg.norm(centroids.unit, axis=1).max(initial=0)
+    scorer = RoughScorer(centroids.unit)
     usable = np.flatnonzero(probes.any(axis=1)) if len(splits) else np.arange(0)
 
     def search(block: slice) -> tuple[Numbers, Numbers, Doubles]:
         unit = probes[usable[block]]
-        # A float32 product of unit vectors is off by under (dim + 2) / 2**24, and two are compared.
-        slack = (probes.shape[1] + 4) / 2**23 * longest * np.sqrt(cosines(unit, unit))
-        row, column = _shortlist(unit.astype(np.float32) @ single, splits, slack)
-        score = np.concatenate(
-            [
-                cosines(unit[row[part]], centroids.unit[column[part]])
-                for part in blocks(len(row), 64 * probes.shape[1])
-            ]
-        )
+        rough, slack = scorer.scores(unit)
+        floor = (_lowest_needed(rough, splits) - slack).astype(np.float32)
+        row, column = np.divmod(np.flatnonzero(rough >= floor[:, None]), len(splits))
+        score = rescored(unit, row, centroids.unit, column)
         order = np.lexsort((column, -score, row))
         return usable[block][row], centroids.speaker_no[column[order]], score[order]
 
@@ -61,49 +99,27 @@ def best_candidates(probes: Doubles, centroids: Vectors, enrolled: NDArray[np.bo
     )
 
 
-def _shortlist(
-    rough: NDArray[np.float32], splits: NDArray[np.uint8], slack: Doubles
-) -> tuple[Numbers, Numbers]:
-    """The rows and columns of the float32 scores that could be in some split's top two."""
-    count = rough.shape[1]
-    everywhere = np.bitwise_or.reduce(splits, axis=0)
-    floor = np.full(len(rough), -np.inf, dtype=np.float32)
-    open_rows, depth = np.arange(len(rough)), _FIRST_DEPTH
+def _lowest_needed(rough: NDArray[np.float32], splits: NDArray[np.uint8]) -> Doubles:
+    """Per row, the score down to which every split has two members; -inf where one never has."""
+    count, everywhere = rough.shape[1], np.bitwise_or.reduce(splits, axis=0)
+    floor, open_rows = np.full(len(rough), -np.inf), np.arange(len(rough))
+    # With the usual two thirds enrolled, that is enough for most rows.
+    depth = 2 if (splits == everywhere).all() else _FIRST_DEPTH
     while len(open_rows):
-        depth = min(depth, count)
         scores = rough if len(open_rows) == len(rough) else rough[open_rows]
-        best = _highest(scores, depth)
-        values = np.take_along_axis(scores, best, axis=1)
-        order = np.argsort(-values, axis=1)
-        members = splits[np.take_along_axis(best, order, axis=1)]
-        once = np.bitwise_or.accumulate(members, axis=1)
-        members[:, 1:] &= once[:, :-1]
-        members[:, 0] = 0
-        enough = (np.bitwise_or.accumulate(members, axis=1) == everywhere).all(axis=2)
-        done = np.flatnonzero(enough[:, -1])
-        floor[open_rows[done]] = values[done, order[done, enough[done].argmax(axis=1)]]
-        if depth == count:
+        if depth <= _DEEPEST:
+            columns, values = highest(scores, min(depth, count))
+        else:
+            columns = np.argsort(-scores, axis=1).T
+            values = np.take_along_axis(scores.T, columns, axis=0).astype(np.float64)
+        members = splits[columns]
+        once = np.bitwise_or.accumulate(members)
+        members[1:] &= once[:-1]
+        members[0] = 0
+        enough = (np.bitwise_or.accumulate(members) == everywhere).all(axis=2)
+        done = np.flatnonzero(enough[-1])
+        floor[open_rows[done]] = values[enough[:, done].argmax(axis=0), done]
+        if len(columns) == count:
             break
-        open_rows, depth = open_rows[~enough[:, -1]], 4 * depth
-    row, column = np.divmod(
-        np.flatnonzero(rough >= (floor - slack.astype(np.float32))[:, None]), count
-    )
-    return row, column
-
-
-def _highest(scores: NDArray[np.float32], depth: int) -> Numbers:
-    """The columns of each row's highest scores, in no order.
-
-    Partitioning costs more than the product did, so a wide row is first folded into stripes. Its
-    highest scores lie in the places where the fold's maximum is highest, or in the leftover end.
-    """
-    rows, count = scores.shape
-    width = count // _STRIPES
-    if width < 8 * depth:
-        return np.argpartition(scores, count - depth, axis=1)[:, count - depth :]
-    folded = scores[:, : width * _STRIPES].reshape(rows, _STRIPES, width).max(axis=1)
-    places = _highest(folded, depth)[:, :, None] + width * np.arange(_STRIPES)
-    leftover = np.tile(np.arange(width * _STRIPES, count), (rows, 1))
-    columns = np.hstack([places.reshape(rows, -1), leftover])
-    kept = _highest(np.take_along_axis(scores, columns, axis=1), depth)
-    return np.take_along_axis(columns, kept, axis=1)
+        open_rows, depth = open_rows[~enough[-1]], 2 * depth
+    return floor

@@ -43,12 +43,12 @@ class _Scorer:
     def left_out_in_turn(self, cell: RunCell, found: Candidates) -> Figures:
         """For the ranking."""
         protocol, whole = self._inputs.protocol, cell.left_out_in_turn(self._keys)
-        figures, splits = Figures(whole, None, protocol.resamples, protocol.seed), self._enrolled
+        matches, splits = None, self._enrolled
         # Then the candidates come from all speakers, and no two of them are enough for all splits.
         holds_three = (splits.any(axis=1) & ~splits.all(axis=1)).all()
         if holds_three and whole.size == len(cell.centroids.unit) > 2:
-            figures.matches = from_best_three(whole, found) or figures.matches
-        return figures
+            matches = from_best_three(whole, found)
+        return Figures(whole, None, protocol.resamples, protocol.seed, matches)
 
     def decide(self, carried: pa.Table | None = None) -> list[RunCell]:
         """The rules and rates of the batch's cells in every split. Gives those cells."""

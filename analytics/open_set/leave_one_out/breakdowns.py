@@ -105,11 +105,16 @@ def _on_shared_speakers(inputs: Inputs, headline: Figures) -> Iterator[Row]:
     protocol = inputs.protocol
     if len(protocol.seconds or ()) < 2:
         return
-    cell = headline.cell.among(_enrolled_throughout(inputs))
-    if cell.size < FEWEST_ENROLLED:
-        return
-    size = min(headline.gallery_size, cell.size)
-    shared = Figures(cell, size, protocol.resamples, protocol.seed)
+    shared, throughout = headline, _enrolled_throughout(inputs)
+    if (
+        not throughout[headline.cell.probes.speaker_no].all()
+        or headline.gallery_size > headline.cell.size
+    ):
+        cell = headline.cell.among(throughout)
+        if cell.size < FEWEST_ENROLLED:
+            return
+        size = min(headline.gallery_size, cell.size)
+        shared = Figures(cell, size, protocol.resamples, protocol.seed)
     point, counts = shared.points([protocol.far], rules=["combined"])[0], shared.counts()
     key = {"breakdown": "length", "dimension": "speakers", "value": "shared"}
     behind = {"speakers": counts["known_speakers"], "cases": counts["known_probes"]}

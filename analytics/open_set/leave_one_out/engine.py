@@ -25,6 +25,8 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
 
     def visit(cell: RunCell) -> None:
         whole = Figures(cell.left_out_in_turn(keys), None, protocol.resamples, protocol.seed)
+        at_hand = whole.cell.size
+        whole.score([*rungs(at_hand), protocol.gallery_size or at_hand], for_eer=True)
         headline = _at_headline_size(whole, protocol)
         if whole.cell.size < FEWEST_ENROLLED or not len(whole.searches().strangers):
             raise too_many_failures(cell.key["model"])
@@ -86,7 +88,7 @@ def _at_headline_size(whole: Figures, protocol: Protocol) -> Figures:
             f"--gallery-size {size} is too far from the {at_hand:,} speakers who can be enrolled. "
             f"Give at most {largest:,}, or add speakers."
         )
-    return Figures(whole.cell, size, protocol.resamples, protocol.seed)
+    return whole.with_headline(size)
 
 
 def _points(cell: RunCell, headline: Figures, inputs: Inputs) -> list[Row]:

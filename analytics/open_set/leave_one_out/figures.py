@@ -1,18 +1,20 @@
 """Every figure of one cell, as plain rows. Each is computed when it is asked for."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from evalstore.analytics.open_set import pairs
 from evalstore.analytics.open_set.leave_one_out import causes, ranks
+from evalstore.analytics.open_set.leave_one_out.blocks import Reader, read_blocks
 from evalstore.analytics.open_set.leave_one_out.cell import Cell, Flags, Row, lots, weights
 from evalstore.analytics.open_set.leave_one_out.extrapolation import base_size, larger
 from evalstore.analytics.open_set.leave_one_out.groups import Labels, group_rows
 from evalstore.analytics.open_set.leave_one_out.points import at_target, at_threshold
 from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, Resamples
-from evalstore.analytics.open_set.leave_one_out.search import Matches, search
+from evalstore.analytics.open_set.leave_one_out.search import Matches, Search
 from evalstore.analytics.open_set.leave_one_out.sizes import Smaller
 from evalstore.analytics.open_set.leave_one_out.thresholds import RULES, Searches, searches
 from evalstore.analytics.roc import Roc
@@ -27,6 +29,7 @@ class Figures:
     """``gallery_size`` is the headline's, and by default that of the gallery at hand.
 
     Only operating points are extrapolated. Past the gallery at hand, the rest is measured on it.
+    ``matches`` saves the search, where its results are at hand.
     """
 
     def __init__(
@@ -35,17 +38,53 @@ class Figures:
         gallery_size: int | None = None,
         resamples: int = RESAMPLES,
         seed: int = SEED,
+        matches: Matches | None = None,
     ) -> None:
         self.cell, self.seed = cell, seed
         self.gallery_size = gallery_size if gallery_size and cell.size else cell.size
-        self.measured_size = min(self.gallery_size, cell.size)
         self.weights = weights(cell.keys, resamples, seed)
         self._kept: dict[tuple[str, int], Resamples] = {}
+        self._matches = matches
+        self._smaller: dict[int, Smaller] = {}
+        self._pairs: pairs.PairCounter | None = None
+        self._cmc: list[Row] = []
 
-    @cached_property
+    @property
+    def measured_size(self) -> int:
+        return min(self.gallery_size, self.cell.size)
+
+    @property
     def matches(self) -> Matches:
         """Against the whole gallery at hand, whatever the headline's size."""
-        return search(self.cell)
+        return self._matches or self.score()
+
+    def with_headline(self, gallery_size: int) -> "Figures":
+        """For another size. What is computed so far serves both."""
+        other = copy(self)
+        other.gallery_size = gallery_size
+        return other
+
+    def score(self, sizes: Sequence[int] = (), *, for_eer: bool = False) -> Matches:
+        """One pass serves the search, these smaller galleries and the EER, if they are due.
+
+        The figures call it as they need it. Calling it first, for all of them, saves passes.
+        """
+        cell, readers = self.cell, list[Reader]()
+        drawn = [size for size in sizes if size < cell.size and size not in self._smaller]
+        if smaller := Smaller(cell, drawn, self.seed) if drawn else None:
+            cell = smaller.cell
+            readers.append(smaller.read)
+            self._smaller |= dict.fromkeys(drawn, smaller)
+        if self._matches is None:
+            search = Search(cell)
+            readers.append(search.read)
+            self._matches = search.matches
+        if for_eer and pairs.precision(cell.probes, cell.gallery) is np.float32:
+            self._pairs = counter = pairs.PairCounter(cell.probes, cell.gallery)
+            readers.append(lambda block: counter.add(block.rows, block.rough))
+        if readers:
+            read_blocks(cell, smaller.order if smaller else cell.probes.usable(), readers)
+        return self._matches
 
     def searches(self, rule: str = "combined") -> Searches:
         return self._at(rule, self.measured_size).searches
@@ -56,6 +95,8 @@ class Figures:
         """Operating points at the headline's size, and at any others."""
         whole, targets = self.cell.size, list(dict.fromkeys(targets))
         wanted = sorted({self.gallery_size, *(sizes if whole else ())})
+
+        self.score([*wanted, base_size(whole)] if wanted[-1] > whole else wanted)
 
         def at_size(resamples: Resamples) -> list[Row]:
             with_mean = resamples.searches.gallery_size == self.measured_size
@@ -120,13 +161,23 @@ class Figures:
 
     def cmc(self) -> list[Row]:
         """In the whole gallery at hand. The first row is top-1."""
-        known = self._at("combined", self.cell.size).searches.known
-        return ranks.cmc_rows(self.cell, self.matches, known, self.weights)
+        if not self._cmc:
+            known = self._at("combined", self.cell.size).searches.known
+            self._cmc = ranks.cmc_rows(self.cell, self.matches, known, self.weights)
+        return self._cmc
 
     def eer(self) -> tuple[Roc, Estimate] | None:
-        """The thinned DET curve, and the EER over all pairs."""
-        found = ranks.eer(self.cell, self.matches, self.weights)
-        return found and (found[0].thinned(_DET_POINTS), found[1])
+        """The thinned DET curve and the EER over all pairs; None without pairs of both kinds."""
+        cell, known = self.cell, self.cell.enrolled[self.cell.probes.speaker_no]
+        curve = (
+            self._pairs.roc()
+            if self._pairs
+            else pairs.measure(cell.probes, known, cell.gallery, None)[0]
+        )
+        return curve and (
+            curve.thinned(_DET_POINTS),
+            ranks.eer(cell, self.matches, curve, self.weights),
+        )
 
     def quarter_check(self, target: float, rule: str = "combined") -> Row | None:
         """What a random quarter of the gallery predicts for the whole, beside what it gives."""
@@ -159,18 +210,13 @@ class Figures:
         read: Callable[[Resamples], Result],
         targets: Sequence[float] = (),
     ) -> list[Result]:
-        """One pass over the scores serves all sizes. Those that are read again are kept.
-
-        The others are resampled only at ``targets``.
-        """
-        cell, matches = self.cell, self.matches
-        missing = [size for size in sizes if any((rule, size) not in self._kept for rule in rules)]
-        drawn = [size for size in missing if size < cell.size]
-        smaller = Smaller(cell, drawn, self.seed) if drawn else None
+        """Sizes that are read again are kept. The others are resampled only at ``targets``."""
+        cell, matches = self.cell, self.score(sizes)
         again = (cell.size, self.measured_size, base_size(cell.size))
 
         def work(size: int) -> list[Result]:
-            sides = smaller.matches(size) if smaller and size in drawn else (matches, matches)
+            missing = size < cell.size and any((rule, size) not in self._kept for rule in rules)
+            sides = self._smaller[size].matches(size) if missing else (matches, matches)
             results = []
             for rule in rules:
                 resamples = self._kept.get((rule, size)) or Resamples(
@@ -188,9 +234,9 @@ class Figures:
 
 def _counts(found: Searches) -> Row:
     return {
-        "known_speakers": len(np.unique(found.known.speaker)),
+        "known_speakers": found.known.speakers,
         "known_probes": len(found.known.value) // found.draws,
-        "stranger_speakers": len(np.unique(found.strangers.speaker)),
+        "stranger_speakers": int(np.count_nonzero(np.bincount(found.strangers.speaker))),
         "stranger_probes": len(found.strangers) // found.draws,
         "draws": found.draws,
     }

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from evalstore.analytics.open_set.leave_one_out.cell import Row, Weights
-from evalstore.analytics.open_set.leave_one_out.resampling import Resamples, share
+from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, Resamples, share
 from evalstore.analytics.open_set.leave_one_out.thresholds import Searches, impostors_allowed
 from evalstore.analytics.statistics import ALPHA
 
@@ -19,7 +19,10 @@ COLUMNS = (
 def at_threshold(searches: Searches, threshold: float, weights: Weights) -> Row:
     """The rates of a threshold that is given, and so is not chosen again."""
     known = searches.known
-    found = share(known, known.hits(threshold), searches.draws, weights)
+    return _fixed(searches, threshold, share(known, known.hits(threshold), searches.draws, weights))
+
+
+def _fixed(searches: Searches, threshold: float, found: Estimate) -> Row:
     low, high = found.interval()
     return _errors(searches, threshold) | {"dir": found.value, "dir_low": low, "dir_high": high}
 
@@ -61,4 +64,5 @@ def at_target(resamples: Resamples, target: float, with_mean: bool = True) -> li
         point |= {name: estimate.value, f"{name}_low": low * carried, f"{name}_high": high}
     if promised is None:
         return [point | {"more_speakers": limits.more_speakers(target)}]
-    return [point, marks | at_threshold(searches, promised, resamples.weights) | {"promised": True}]
+    fixed = _fixed(searches, promised, resamples.at_threshold(promised))
+    return [point, marks | fixed | {"promised": True}]

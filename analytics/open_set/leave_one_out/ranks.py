@@ -3,10 +3,9 @@
 import numpy as np
 
 from evalstore.analytics.arrays import Numbers, product_blocks
-from evalstore.analytics.open_set import pairs
 from evalstore.analytics.open_set.leave_one_out.cell import Cell, Row, Weights
 from evalstore.analytics.open_set.leave_one_out.ladder import rungs
-from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, share, weighted_counts
+from evalstore.analytics.open_set.leave_one_out.resampling import Estimate, shares, weighted_counts
 from evalstore.analytics.open_set.leave_one_out.search import Matches
 from evalstore.analytics.open_set.leave_one_out.thresholds import Known
 from evalstore.analytics.roc import Roc
@@ -17,23 +16,21 @@ _SAMPLED_PAIRS = 8_000_000
 
 def cmc_rows(cell: Cell, matches: Matches, known: Known, weights: Weights) -> list[Row]:
     """The share of known probes whose speaker is among the best so many. Rank 1 is top-1."""
-    rank, rows = matches.rank[known.probe], []
-    for most in [1, *(size for size in rungs(cell.size) if 1 < size <= cell.size)]:
-        found = share(known, (rank > 0) & (rank <= most), 1, weights)
-        low, high = found.interval()
-        rows.append({"rank": most, "rate": found.value, "low": low, "high": high})
-    return rows
+    rank = matches.rank[known.probe]
+    ranks = [1, *(size for size in rungs(cell.size) if 1 < size <= cell.size)]
+    step = np.where(rank > 0, np.searchsorted(ranks, rank), len(ranks))
+    return [
+        {"rank": most, "rate": found.value} | found.interval()._asdict()
+        for most, found in zip(ranks, shares(known, step, len(ranks), 1, weights), strict=True)
+    ]
 
 
-def eer(cell: Cell, matches: Matches, weights: Weights) -> tuple[Roc, Estimate] | None:
-    """The curve over all pairs and its EER; None without both targets and non-targets.
+def eer(cell: Cell, matches: Matches, curve: Roc, weights: Weights) -> Estimate:
+    """That of the curve over all pairs.
 
     Misses are resampled at every level. False matches are far more numerous and vary less, so
     their whole curve moves by the factor by which it moves at the EER.
     """
-    curve = pairs.measure(cell.probes, cell.enrolled[cell.probes.speaker_no], cell.gallery, None)[0]
-    if curve is None:
-        return None
     value, scored = curve.eer(), np.flatnonzero(matches.rank > 0)
     scored = scored[np.argsort(matches.own[scored], kind="stable")]
     own, speaker = matches.own[scored], cell.probes.speaker_no[scored]
@@ -49,12 +46,12 @@ def eer(cell: Cell, matches: Matches, weights: Weights) -> tuple[Roc, Estimate] 
     after, each = np.maximum((gap >= 0).argmax(axis=0), 1), np.arange(len(factor))
     part = gap[after - 1, each] / np.minimum(gap[after - 1, each] - gap[after, each], -1e-12)
     resampled = miss[after - 1, each] + part * (miss[after, each] - miss[after - 1, each])
-    return curve, Estimate(value, resampled, len(np.unique(speaker)), len(own))
+    return Estimate(value, resampled, len(np.unique(speaker)), len(own))
 
 
 def _false_match_factor(cell: Cell, threshold: float, weights: Weights) -> Weights:
     """Per resample, the false-match rate over its unweighted value, on a sample of the probes."""
-    usable = np.flatnonzero(cell.probes.unit.any(axis=1))
+    usable = cell.probes.usable()
     usable = usable[np.argsort(cell.keys[cell.probes.speaker_no[usable]], kind="stable")]
     usable = usable[:: 1 + len(usable) * cell.size // _SAMPLED_PAIRS]
     counts, columns = np.zeros((2, len(cell.keys)), np.float32), cell.gallery.speaker_no

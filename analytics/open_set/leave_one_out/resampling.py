@@ -93,15 +93,28 @@ def weighted_counts(step: Numbers, speaker: Numbers, steps: int, weights: Weight
     present = np.flatnonzero(np.bincount(speaker))
     if 2 * len(present) < len(weights):
         speaker, weights = np.searchsorted(present, speaker), weights[present]
-    counts = np.bincount(step * len(weights) + speaker, minlength=steps * len(weights))
-    return counts.reshape(steps, -1).cumsum(axis=0).astype(np.float32) @ weights
+    counts = np.bincount(speaker * steps + step, minlength=len(weights) * steps)
+    return counts.reshape(-1, steps).cumsum(axis=1).astype(np.float32).T @ weights
 
 
 def share(known: Known, chosen: Flags, draws: int, weights: Weights) -> Estimate:
     """The share of the known searches that are chosen, with nothing chosen again."""
-    part, whole = weighted_counts(1 - chosen, known.speaker, 2, weights)
-    value = np.count_nonzero(chosen) / max(len(chosen), 1)
-    return _estimate(known, value, part / np.where(whole > 0, whole, 1), draws)
+    return shares(known, 1 - chosen, 1, draws, weights)[0]
+
+
+def shares(known: Known, step: Numbers, steps: int, draws: int, weights: Weights) -> list[Estimate]:
+    """For each step, the share of those at it or before it. The others have the step ``steps``."""
+    counts = np.bincount(step, minlength=steps).cumsum()[:steps]
+    return [
+        _estimate(known, count / max(len(step), 1), rates, draws)
+        for count, rates in zip(counts, _rates(known, step, steps, weights), strict=True)
+    ]
+
+
+def _rates(known: Known, step: Numbers, steps: int, weights: Weights) -> Weights:
+    counts = weighted_counts(step, known.speaker, steps + 1, weights)
+    counts[:-1] /= np.where(counts[-1] > 0, counts[-1], 1)
+    return counts[:-1]
 
 
 class Resamples:
@@ -135,11 +148,23 @@ class Resamples:
         if most < 1 < steps:
             read = np.unique([self._place(t, side)[0] for t in targets for side in (False, True)])
             self._wanted = np.union1d(read, read + 1)
-        self._rates = self._dirs(searches.known)
+        # A product with the weights costs much the same for a few rows more.
+        promised = {searches.far_limits.promised(target) for target in targets}
+        fixed = [threshold for threshold in promised if threshold is not None]
+        rates = self._dirs(searches.known, np.append(self._levels[self._wanted], fixed))
+        self._rates, rest = np.split(rates, [len(self._wanted)])
+        self._fixed = dict(zip(fixed, rest, strict=True))
+
+    def at_threshold(self, threshold: float) -> Estimate:
+        """DIR where the threshold is not chosen again."""
+        known, draws = self.searches.known, self.searches.draws
+        if threshold not in self._fixed:
+            return share(known, known.hits(threshold), draws, self.weights)
+        return _estimate(known, self.searches.dir(threshold), self._fixed[threshold], draws)
 
     def dir(self, target: float, known: Known | None = None) -> Estimate:
         """Of all known searches, or of some of them at the threshold of all."""
-        rates = self._rates if known is None else self._dirs(known)
+        rates = self._rates if known is None else self._dirs(known, self._levels[self._wanted])
         known = known or self.searches.known
         hits = known.hits(self.searches.strangers.threshold(target))
         value = np.count_nonzero(hits) / max(len(hits), 1)
@@ -166,13 +191,11 @@ class Resamples:
             np.maximum(before, row, out=row)
         return passed
 
-    def _dirs(self, known: Known) -> Weights:
-        """A row for each wanted level."""
-        levels = self._levels[self._wanted]
-        step = np.where(known.right, np.searchsorted(-levels, -known.value), len(levels))
-        counts = weighted_counts(step, known.speaker, len(levels) + 1, self.weights)
-        counts[:-1] /= np.where(counts[-1] > 0, counts[-1], 1)
-        return counts[:-1]
+    def _dirs(self, known: Known, thresholds: Doubles) -> Weights:
+        """A row for each threshold."""
+        falling, row = np.unique(-thresholds, return_inverse=True)
+        step = np.where(known.right, np.searchsorted(falling, -known.value), len(falling))
+        return _rates(known, step, len(falling), self.weights)[row]
 
     def _bunch(self, target: float) -> float:
         """How many false accepts come together near the target: their variance over their count.
@@ -212,7 +235,5 @@ class Resamples:
 
 
 def _estimate(known: Known, value: float, resampled: Weights, draws: int) -> Estimate:
-    speakers = int(np.count_nonzero(np.bincount(known.speaker)))
-    return Estimate(
-        float(value), resampled.astype(np.float64).clip(0, 1), speakers, len(known.value) / draws
-    )
+    clipped = resampled.astype(np.float64).clip(0, 1)
+    return Estimate(float(value), clipped, known.speakers, len(known.value) / draws)

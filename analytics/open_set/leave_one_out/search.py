@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalstore.analytics.arrays import Doubles, Numbers, blocks, cosines, product_blocks
+from evalstore.analytics.arrays import Doubles, Numbers, row_counts
+from evalstore.analytics.open_set.leave_one_out.blocks import Block, read_blocks
 from evalstore.analytics.open_set.leave_one_out.cell import Cell
-from evalstore.analytics.scoring import Candidates
-from evalstore.analytics.threads import in_threads
+from evalstore.analytics.scoring import Candidates, highest, rescored
 
 
 @dataclass(frozen=True)
@@ -28,59 +28,59 @@ class Matches:
     rank: Numbers
 
 
-def search(cell: Cell, one_person: Sequence[tuple[int, int]] = ()) -> Matches:
-    """Products in float32 find the candidates, and every score that decides is float64.
+class Search:
+    """Fills ``matches`` block by block. Every score that decides is float64.
 
     The two speakers of a pair in ``one_person`` are not searched against each other.
     """
-    probes, gallery, places = cell.probes, cell.gallery, cell.places()
-    count, dim = probes.unit.shape
-    own, rank = np.full(count, -np.inf), np.zeros(count, np.int64)
-    numbers, scores = np.full((2, count), -1), np.full((2, count), -np.inf)
-    usable = np.flatnonzero(probes.unit.any(axis=1) & (cell.size > 0))
-    single = gallery.unit.astype(np.float32).T
-    longest = np.sqrt(cosines(gallery.unit, gallery.unit).max(initial=0))
 
-    def work(block: slice) -> None:
-        rows = usable[block]
-        unit, speakers = probes.unit[rows], probes.speaker_no[rows]
+    def __init__(self, cell: Cell, one_person: Sequence[tuple[int, int]] = ()) -> None:
+        self._cell, count, places = cell, len(cell.probes.unit), cell.places()
+        both_ways = [*one_person, *(pair[::-1] for pair in one_person)]
+        self._skipped = [(one, places[twin]) for one, twin in both_ways if places[twin] >= 0]
+        self._numbers, self._scores = np.full((2, count), -1), np.full((2, count), -np.inf)
+        (first_no, second_no), (first, second) = self._numbers, self._scores
+        own, rank = np.full(count, -np.inf), np.zeros(count, np.int64)
+        self.matches = Matches(own, first_no, first, second_no, second, rank)
 
-        def exact(chosen: NDArray[np.bool_], among: Numbers) -> tuple[Numbers, Numbers, Doubles]:
-            row, column = np.divmod(np.flatnonzero(chosen), cell.size)
-            row, score = among[row], np.empty(len(row))
-            for part in blocks(len(row), 16 * dim):
-                score[part] = cosines(unit[row[part]], gallery.unit[column[part]])
-            return row, column, score
-
-        rough = unit.astype(np.float32) @ single
-        # A float32 product of unit vectors is off by under (dim + 2) / 2**24, and two are compared.
-        slack = (dim + 4) / 2**23 * longest * np.sqrt(cosines(unit, unit))
-        mine = np.flatnonzero(places[speakers] >= 0)
-        rough[mine, places[speakers[mine]]] = -np.inf
-        own[rows[mine]] = cosines(unit[mine], gallery.unit[places[speakers[mine]]])
-        for speaker, twin in [*one_person, *(pair[::-1] for pair in one_person)]:
-            if places[twin] >= 0:
-                rough[speakers == speaker, places[twin]] = -np.inf
-
-        floor = np.maximum(top_two(rough)[2] - slack, np.finfo(np.float32).min)
-        row, column, score = exact(rough >= floor.astype(np.float32)[:, None], np.arange(len(rows)))
-        order = np.lexsort((cell.keys[gallery.speaker_no[column]], -score, row))
+    def read(self, block: Block) -> None:
+        cell, rows, rough = self._cell, block.rows, block.rough
+        for speaker, column in self._skipped:
+            rough[cell.probes.speaker_no[rows] == speaker, column] = -np.inf
+        floor = np.maximum(highest(rough, 2)[1][1] - block.slack, np.finfo(np.float32).min)
+        chosen = rough >= floor.astype(np.float32)[:, None]
+        row, number, score = self._exact(block.unit, chosen)
+        order = np.lexsort((cell.keys[number], -score, row))
         place = np.arange(len(row)) - np.searchsorted(row, row)
         best = place < 2
-        numbers[place[best], rows[row[best]]] = gallery.speaker_no[column[order[best]]]
-        scores[place[best], rows[row[best]]] = score[order[best]]
+        self._numbers[place[best], rows[row[best]]] = number[order[best]]
+        self._scores[place[best], rows[row[best]]] = score[order[best]]
+        self.matches.own[rows], self.matches.rank[rows] = block.own, self._ranks(block)
 
-        rank[rows[mine]] = 1 + (scores[0, rows[mine]] >= own[rows[mine]])
-        deep = mine[scores[1, rows[mine]] >= own[rows[mine]]]
-        rough, bar = rough[deep], own[rows[deep]]
-        above = rough > (bar + slack[deep]).astype(np.float32)[:, None]
-        near = (rough >= (bar - slack[deep]).astype(np.float32)[:, None]) ^ above
-        row, _, score = exact(near, deep)
-        close = np.bincount(row[score >= own[rows[row]]], minlength=len(rows))[deep]
-        rank[rows[deep]] = 1 + close + np.bitwise_count(np.packbits(above, axis=1)).sum(axis=1)
+    def _ranks(self, block: Block) -> Numbers:
+        first, second = self._scores[:, block.rows]
+        ranks = np.where(block.own > -np.inf, 1 + (first >= block.own), 0)
+        deep = np.flatnonzero((ranks > 0) & (second >= block.own))
+        rough, own, slack = block.rough[deep], block.own[deep], block.slack[deep]
+        above = rough > (own + slack).astype(np.float32)[:, None]
+        near = (rough >= (own - slack).astype(np.float32)[:, None]) ^ above
+        row, _, score = self._exact(block.unit[deep], near)
+        close = np.bincount(row[score >= own[row]], minlength=len(deep))
+        ranks[deep] = 1 + close + row_counts(above)
+        return ranks
 
-    in_threads(work, product_blocks(len(usable), cell.size))
-    return Matches(own, numbers[0], scores[0], numbers[1], scores[1], rank)
+    def _exact(self, unit: Doubles, chosen: NDArray[np.bool_]) -> tuple[Numbers, Numbers, Doubles]:
+        """The row, the rival's number and the score of each chosen entry."""
+        gallery = self._cell.gallery
+        row, column = np.divmod(np.flatnonzero(chosen), self._cell.size)
+        return row, gallery.speaker_no[column], rescored(unit, row, gallery.unit, column)
+
+
+def search(cell: Cell, one_person: Sequence[tuple[int, int]] = ()) -> Matches:
+    """A pass for :class:`Search` alone."""
+    found = Search(cell, one_person)
+    read_blocks(cell, cell.probes.usable(), [found.read])
+    return found.matches
 
 
 def from_best_three(cell: Cell, candidates: Candidates) -> Matches | None:
@@ -98,18 +98,7 @@ def from_best_three(cell: Cell, candidates: Candidates) -> Matches | None:
         return None
     own, place = np.full(len(probes.unit), -np.inf), cell.places()[speaker]
     mine, place = rows[place >= 0], place[place >= 0]
-    for block in product_blocks(len(mine), probes.unit.shape[1]):
-        own[mine[block]] = cosines(probes.unit[mine[block]], cell.gallery.unit[place[block]])
+    own[mine] = rescored(probes.unit, mine, cell.gallery.unit, place)
     numbers, scores = np.full((2, len(own)), -1), np.full((2, len(own)), -np.inf)
     numbers[:, rows], scores[:, rows] = speakers[[first, second]], values[[first, second]]
     return Matches(own, numbers[0], scores[0], numbers[1], scores[1], np.arange(0))
-
-
-def top_two(scores: NDArray[np.floating]) -> tuple[Numbers, Doubles, Doubles]:
-    """Per row, the column of the highest score, that score, and the next highest."""
-    each, column = np.arange(len(scores)), scores.argmax(axis=1)
-    first = scores[each, column]
-    scores[each, column] = -np.inf
-    second = scores[each, scores.argmax(axis=1)]
-    scores[each, column] = first
-    return column, first.astype(np.float64), second.astype(np.float64)

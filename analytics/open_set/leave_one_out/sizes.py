@@ -6,24 +6,31 @@ speaker who leaves changes each gallery by at most one member.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from evalstore.analytics.arrays import Doubles, Numbers, cosines, product_blocks
+from evalstore.analytics.arrays import Doubles, Numbers
+from evalstore.analytics.open_set.leave_one_out.blocks import Block
 from evalstore.analytics.open_set.leave_one_out.cell import Cell, lots
-from evalstore.analytics.open_set.leave_one_out.search import Matches, top_two
-from evalstore.analytics.threads import in_threads
+from evalstore.analytics.open_set.leave_one_out.search import Matches
+from evalstore.analytics.scoring import highest
 
 _MOST_DRAWS = 16
 _MOST_SEARCHES = 100_000
 # A matrix product's last bits vary with an entry's place in it, which would split true ties.
 _DECIMALS = 12
+# From this length, a piece is searched in float32, and only its best two are scored in float64.
+_LONG_PIECE = 90
 
 
 class Smaller:
     """Galleries of all sizes overlap. So a probe's way round the ring is cut wherever one of them
     starts or ends, and each piece is searched once. A gallery's best two are among its pieces'.
+
+    It reads the blocks of its ``cell``, whose centroids are in the ring's order, in its ``order``.
     """
 
     def __init__(self, cell: Cell, sizes: Sequence[int], seed: int) -> None:
@@ -31,50 +38,77 @@ class Smaller:
         most = min(_MOST_DRAWS, max(_MOST_SEARCHES // max(count, 1), 1))
         self._draws = {size: min((cell.size - 1) // size, most) for size in sizes}
         ends = np.concatenate([size * np.arange(1, n + 1) for size, n in self._draws.items()])
-        self._cuts = cuts = np.unique([0, *ends, *(ends - 1)])
-        lengths, width = np.diff(cuts), cuts[-1]
-        single, longer = np.flatnonzero(lengths == 1), np.flatnonzero(lengths > 1).tolist()
+        self._cuts = np.unique([0, *ends, *(ends - 1)])
+        self._lengths = lengths = np.diff(self._cuts)
+        # The pieces before the first long one are short, and one float64 product serves them all.
+        self._short = int(np.argmax(np.append(lengths, _LONG_PIECE) >= _LONG_PIECE))
 
         lot = lots(cell.keys, seed)
-        order = np.argsort(lot[cell.gallery.speaker_no])
-        ring = cell.gallery.speaker_no[order]
-        start = np.searchsorted(lot[ring], lot, "right")[probes.speaker_no] % cell.size
-        around = order[np.arange(cell.size + width) % cell.size]
-        centroids, speakers = cell.gallery.unit[around], cell.gallery.speaker_no[around]
-        place = cell.places()[probes.speaker_no]
+        self._ring = cell.gallery.where(np.argsort(lot[cell.gallery.speaker_no]))
+        self.cell, ring = replace(cell, gallery=self._ring), self._ring.speaker_no
+        self._start = np.searchsorted(lot[ring], lot, "right")[probes.speaker_no] % cell.size
         # Neighbours in the ring have nearly the same rivals, so a block needs few columns more.
-        usable = np.flatnonzero(probes.unit.any(axis=1))
-        usable = usable[np.argsort(start[usable], kind="stable")]
+        usable = probes.usable()
+        self.order = usable[np.argsort(self._start[usable], kind="stable")]
 
-        # These have a row per piece, and a column per usable probe in the ring's order.
+        # These have a row per piece, and a column per probe of that order.
         self._numbers = np.empty((len(lengths), len(usable)), np.int32)
         self._first = np.empty(self._numbers.shape)
+        longer = np.flatnonzero(lengths > 1).tolist()
         self._second = dict(zip(longer, np.empty((len(longer), len(usable))), strict=True))
-        own = np.full(count, -np.inf)
+        self._own = np.full(count, -np.inf)
 
-        def work(block: slice) -> None:
-            rows = usable[block]
-            unit, begin = probes.unit[rows], start[rows]
-            each, shift = np.arange(len(rows)), begin - begin[0]
-            own[rows] = cosines(unit, cell.gallery.unit[place[rows]])
-            product = unit @ centroids[begin[0] : begin[-1] + width].T
-            self._first[single, block] = product[each, cuts[single, None] + shift]
-            self._numbers[single, block] = speakers[cuts[single, None] + begin]
-            for piece in longer:
-                windows = sliding_window_view(product, lengths[piece], axis=1)
-                column, first, second = top_two(windows[each, cuts[piece] + shift])
-                self._first[piece, block], self._second[piece][block] = first, second
-                self._numbers[piece, block] = speakers[cuts[piece] + begin + column]
+    def read(self, block: Block) -> None:
+        self._own[block.rows] = block.own.round(_DECIMALS)
+        start, cuts, size = self._start[block.rows], self._cuts, self.cell.size
+        each, shift = np.arange(len(start)), start - start[0]
+        nearest = np.arange(start[0], start[-1] + cuts[self._short]) % size
+        product = block.unit @ self._ring.unit[nearest].T
+        single = np.flatnonzero(self._lengths[: self._short] == 1)
+        self._first[single, block.part] = product[each, cuts[single, None] + shift].round(_DECIMALS)
+        self._numbers[single, block.part] = self._ring.speaker_no[nearest][
+            cuts[single, None] + shift
+        ]
+        for piece, length in enumerate(self._lengths.tolist()):
+            if piece >= self._short:
+                columns, scores = self._best_of_rough(block, start + cuts[piece], length)
+            elif length > 1:
+                columns, scores = highest(_stretches(product, shift + cuts[piece], length), 2)
+            else:
+                continue
+            scores = scores.round(_DECIMALS)
+            place = (start + cuts[piece] + columns[0]) % size
+            self._numbers[piece, block.part] = self._ring.speaker_no[place]
+            self._first[piece, block.part] = scores[0]
+            if length > 1:
+                self._second[piece][block.part] = scores[1]
 
-        in_threads(work, product_blocks(len(usable), cell.size))
-        self._usable, self._own = usable, np.where(place >= 0, own.round(_DECIMALS), -np.inf)
+    def _best_of_rough(self, block: Block, start: Numbers, length: int) -> tuple[Numbers, Doubles]:
+        """As ``highest`` gives the best two of a piece's float64 scores."""
+        centroids, size = self._ring.unit, self.cell.size
+        if length == 1:
+            return np.zeros((1, len(start)), int), np.vecdot(block.unit, centroids[start % size])[
+                None
+            ]
+        columns, rough = highest(_stretches(block.rough, start, length), 3)
+        scores = np.array(
+            [np.vecdot(block.unit, centroids[(start + c) % size]) for c in columns[:2]]
+        )
+        # Where two of the three are too close to call, the whole piece is scored in float64.
+        close = np.flatnonzero((rough[:2] - rough[1:] <= block.slack).any(axis=0))
+        if len(close):
+            begin = start[close]
+            rivals = centroids[np.arange(begin[0], begin[-1] + length) % size]
+            exact = _stretches(block.unit[close] @ rivals.T, begin - begin[0], length)
+            columns[:2, close], scores[:, close] = highest(exact, 2)
+        return columns, scores
 
     def matches(self, size: int) -> tuple[Matches, Matches]:
         """As known (with one rival fewer) and as a stranger.
 
         They hold no ranks and no number of the second.
         """
-        draws, count = self._draws[size], len(self._usable)
+        draws, count = self._draws[size], len(self.order)
         numbers, scores = np.empty((2, draws, count), np.int32), np.empty((2, 2, draws, count))
         bounds = np.searchsorted(self._cuts, size * np.arange(draws + 1))
         for draw in range(draws):
@@ -89,13 +123,28 @@ class Smaller:
                 np.maximum(second, self._second.get(piece, -np.inf), out=second)
                 np.maximum(first, rival, out=first)
             numbers[1, draw], scores[1, :, draw] = number, best
-        scores.round(_DECIMALS, out=scores)
         return self._by_probe(numbers[0], scores[0]), self._by_probe(numbers[1], scores[1])
 
     def _by_probe(self, numbers: Numbers, scores: Doubles) -> Matches:
         shape, none = (len(self._own), len(numbers)), np.arange(0)
         number, (first, second) = np.full(shape, -1, np.int32), np.full((2, *shape), -np.inf)
         for whole, part in zip((number, first, second), (numbers, *scores), strict=True):
-            whole[self._usable] = part.T
+            whole[self.order] = part.T
         own = self._own.repeat(len(numbers))
         return Matches(own, number.ravel(), first.ravel(), none, second.ravel(), none)
+
+
+def _stretches(scores: NDArray[np.floating], start: Numbers, length: int) -> NDArray[np.floating]:
+    """So many scores of each row from its own start, round the ring. The starts never fall."""
+    size = scores.shape[1]
+    start = start - start[0] // size * size
+    if start[-1] + length > size:
+        turns = [scores[:, start[0] :]]
+        turns += [
+            scores[:, : start[-1] + length - end] for end in range(size, start[-1] + length, size)
+        ]
+        scores, start = np.hstack(turns), start - start[0]
+    found: NDArray[np.floating] = sliding_window_view(scores, length, axis=1)[
+        np.arange(len(start)), start
+    ]
+    return found

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,9 @@ def rule_values(rule: str, score: Doubles, runner_up: Doubles) -> Doubles:
     """The number that the rule sets against its threshold."""
     if rule == "strict":
         return score
-    values, rivalled = score.copy(), runner_up > -np.inf
-    values[rivalled] += score[rivalled] - runner_up[rivalled]
+    values: Doubles = score + np.subtract(
+        score, runner_up, out=np.zeros(len(score)), where=runner_up > -np.inf
+    )
     return values
 
 
@@ -40,6 +41,10 @@ class Known:
     value: Doubles
     right: Flags
 
+    @cached_property
+    def speakers(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.speaker)))
+
     def hits(self, threshold: float) -> Flags:
         return self.right & (self.value >= threshold)
 
@@ -47,7 +52,7 @@ class Known:
         return ~self.right & (self.value >= threshold) & (self.match >= 0)
 
     def where(self, keep: Flags | Numbers) -> "Known":
-        return Known(*(column[keep] for column in vars(self).values()))
+        return Known(*(getattr(self, column.name)[keep] for column in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,7 @@ class FarLimits:
         each = np.bincount(strangers.speaker)
         self._members, self._most = np.flatnonzero(each), int(each.max(initial=0))
         self._sums: Numbers = np.zeros((3, 1), np.int64)
+        self._promised: dict[float, float | None] = {}
 
     def high(self, threshold: float, alpha: float = ALPHA) -> float:
         """The one-sided upper limit. It adds an unseen speaker, all of whose probes pass."""
@@ -141,9 +147,11 @@ class FarLimits:
 
     def promised(self, target: float) -> float | None:
         """The lowest threshold whose upper limit is within the target, if there is one."""
-        above, counts = self._strangers.above, range(int(target * len(self._strangers)) + 1)
-        too_many = bisect_left(counts, True, key=lambda count: self.high(above(count)) > target)
-        return above(too_many - 1) if too_many else None
+        if target not in self._promised:
+            above, counts = self._strangers.above, range(int(target * len(self._strangers)) + 1)
+            too_many = bisect_left(counts, True, key=lambda count: self.high(above(count)) > target)
+            self._promised[target] = above(too_many - 1) if too_many else None
+        return self._promised[target]
 
     def more_speakers(self, target: float) -> int:
         """How many more speakers like these a promise takes, if none of them is accepted."""
