@@ -35,7 +35,7 @@ class RoughScorer:
     """Products in float32, which find the few scores that are then computed in float64."""
 
     def __init__(self, gallery: Doubles) -> None:
-        self._columns = np.ascontiguousarray(gallery.T, np.float32)
+        self._columns = gallery.astype(np.float32).T
         longest = np.sqrt(cosines(gallery, gallery).max(initial=0))
         # A float32 product of unit vectors is off by under (dim + 2) / 2**24, and two are compared.
         self._slack = (gallery.shape[1] + 4) / 2**23 * longest

@@ -40,17 +40,18 @@ for seed, dim in enumerate((192, 192, 192, 256, 256)):
     numpy.save(f"{sys.argv[3]}/model{seed}.npy", matrix.reshape(3, speakers, 14, dim))
 """
 
-# Each is a file and a function in it. None of them calls another.
+# Each is a file and a function in it. None of them calls another, but read_blocks calls READERS.
 STAGES = {
     "choosing and recording the windows": [("run.py", "prepare"), ("lineage.py", "record")],
     "reading vectors; centroids": [("cells.py", "cells")],
-    "searching the gallery": [("search.py", "search"), ("scoring.py", "best_candidates")],
-    "EER over all pairs": [("pairs.py", "measure")],
-    "searching smaller galleries": [("sizes.py", "__init__"), ("sizes.py", "matches")],
+    "searching the gallery": [("blocks.py", "read_blocks"), ("scoring.py", "best_candidates")],
+    "EER over all pairs": [("pairs.py", "measure"), ("figures.py", "count_pairs")],
+    "searching smaller galleries": [("sizes.py", name) for name in ("__init__", "read", "matches")],
     "thresholds and FAR limits": [("thresholds.py", "searches"), ("thresholds.py", "high")],
     "weighted counts of the resamples": [("resampling.py", "weighted_counts")],
     "SQL of the results": [("workspace.py", name) for name in ("add", "frozen", "keep", "compute")],
 }
+READERS = [("sizes.py", "read"), ("figures.py", "count_pairs")]
 
 
 def build(checkout, path, speakers):
@@ -104,14 +105,16 @@ def profile(fresh, protocol):
     with threadpool_limits(1):
         profiler.runcall(store.evaluate_open_set, protocol=protocol, seconds=[2], **part)
     stats = pstats.Stats(profiler)
-    spent = {
-        label: sum(
+
+    def within(functions):
+        return sum(
             row[3]
             for (file, _, name), row in stats.stats.items()
             if (Path(file).name, name) in functions and "site-packages" not in file
         )
-        for label, functions in STAGES.items()
-    }
+
+    spent = {label: within(functions) for label, functions in STAGES.items()}
+    spent["searching the gallery"] -= within(READERS)
     spent["the rest"] = stats.total_tt - sum(spent.values())
     return {label: seconds / (2 * len(ENROLL)) for label, seconds in spent.items()}
 

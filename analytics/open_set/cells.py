@@ -23,7 +23,7 @@ from evalstore.schema.rows import Row, registered
 from evalstore.schema.vectors import as_matrix
 
 # Small runs go through SQL at once, since each statement takes a while to plan.
-_BATCH_PROBES = 250_000
+_BATCH_PROBES = 100_000
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The engine of protocols that deal speakers into roles: from vectors to every table of results."""
 
+from concurrent.futures import Executor
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,16 +10,20 @@ from evalstore.analytics.open_set.cells import RunCell, describe_run, too_many_f
 from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.leave_one_out.cell import Flags
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
-from evalstore.analytics.open_set.leave_one_out.search import from_best_three
+from evalstore.analytics.open_set.leave_one_out.search import from_best_three, search
 from evalstore.analytics.open_set.ranking import Ranking
 from evalstore.analytics.queries import query
+from evalstore.analytics.roc import Roc
 from evalstore.analytics.scoring import Candidates, best_candidates
+from evalstore.analytics.threads import background, in_threads
 from evalstore.analytics.workspace import Workspace, workspace
 from evalstore.progress import bar
-from evalstore.schema.rows import fetch, registered, with_constants
+from evalstore.schema.rows import registered, with_constants
 
 _DET_POINTS = 80
 _CELL = "(model, seconds, n_enroll)"
+
+_Pairs = tuple[Roc | None, pa.Table | None]
 
 
 class _Scorer:
@@ -25,7 +31,6 @@ class _Scorer:
 
     def __init__(self, space: Workspace, inputs: Inputs) -> None:
         self._space, self._inputs, self._keys = space, inputs, inputs.speaker_keys()
-        self._cells: list[RunCell] = []
         self._scores: list[pa.Table] = []
         speakers, splits = inputs.speakers, inputs.protocol.splits
         # A row per speaker number and a column per split.
@@ -37,7 +42,6 @@ class _Scorer:
         probes = self._inputs.windows.select(["window_id", "speaker_no"]).take(cell.probe_rows)
         scored = probes.append_column("candidates", found[0]).append_column("scores", found[1])
         self._scores.append(with_constants(scored, **cell.key))
-        self._cells.append(cell)
         return found
 
     def left_out_in_turn(self, cell: RunCell, found: Candidates) -> Figures:
@@ -48,13 +52,13 @@ class _Scorer:
         holds_three = (splits.any(axis=1) & ~splits.all(axis=1)).all()
         if holds_three and whole.size == len(cell.centroids.unit) > 2:
             matches = from_best_three(whole, found)
-        return Figures(whole, None, protocol.resamples, protocol.seed, matches)
+        return Figures(whole, None, protocol.resamples, protocol.seed, matches or search(whole))
 
-    def decide(self, carried: pa.Table | None = None) -> list[RunCell]:
-        """The rules and rates of the batch's cells in every split. Gives those cells."""
-        space, batch = self._space, self._cells
+    def choose_rules(self, carried: pa.Table | None = None) -> None:
+        """For the batch's cells in every split."""
+        space = self._space
         space.add("probe_scores", pa.concat_tables(self._scores))
-        self._cells, self._scores = [], []
+        self._scores = []
         with space.frozen("development_scores"), space.frozen("rule_grid"):
             # Rule fixed needs no scores, so the view has it for the other batches too.
             space.keep("run_rules", f"rule_choice semi join probe_scores using {_CELL}")
@@ -65,53 +69,85 @@ class _Scorer:
                     "insert into run_rules by name select * replace ('carried ' || rule as rule) "
                     f"from clean_rules semi join probe_scores using {_CELL}"
                 )
-        space.keep("open_set_results", "open_set_rates")
-        return batch
 
-    def measure_pairs(self, cell: RunCell) -> None:
-        protocol, space, threshold = self._inputs.protocol, self._space, None
-        enrolled, rule = self._enrolled[:, 0], protocol.deployed_rule
-        sql = "from run_rules where model = $model and seconds = $seconds and n_enroll = $n_enroll"
-        rules = fetch(space.con, sql, **cell.key)
-        if len(rules) < protocol.splits * len(protocol.rules):
-            raise too_many_failures(cell.key["model"])
-        if cell.key["n_enroll"] == max(protocol.enroll or ()):
-            threshold = {row["rule"]: row["threshold"] for row in rules if not row["split"]}.get(
-                rule
-            )
+    def thresholds(self, cells: list[RunCell]) -> list[float | None]:
+        """Each cell's under the deployed rule in split 0. All of its rules must exist."""
+        protocol = self._inputs.protocol
+        found = self._space.con.execute(
+            "select model, seconds, n_enroll, any_value(threshold) filter (split = 0 and rule = ?) "
+            "from run_rules group by all having count(*) >= ?",
+            [protocol.deployed_rule, protocol.splits * len(protocol.rules)],
+        ).fetchall()
+        chosen = {row[:3]: row[3] for row in found}
+        for cell in cells:
+            if (*cell.key.values(),) not in chosen:
+                raise too_many_failures(cell.key["model"])
+        return [chosen[*cell.key.values()] for cell in cells]
+
+    def measure_pairs(self, cell: RunCell, threshold: float | None) -> _Pairs:
+        enrolled = self._enrolled[:, 0]
         probes = cell.probes.where(self._tested[cell.probes.speaker_no, 0])
         gallery = cell.centroids.where(enrolled[cell.centroids.speaker_no])
-        roc, counts = pairs.measure(probes, enrolled[probes.speaker_no], gallery, threshold)
+        return pairs.measure(probes, enrolled[probes.speaker_no], gallery, threshold)
+
+    def store_pairs(self, cell: RunCell, roc: Roc | None, counts: pa.Table | None) -> None:
         if roc:
             shown = roc.thinned(_DET_POINTS)
             curve = {"false_match_rates": shown.false_match, "miss_rates": shown.miss}
-            space.add_rows("pair_curves", [cell.key | curve | {"eer": roc.eer()}])
+            self._space.add_rows("pair_curves", [cell.key | curve | {"eer": roc.eer()}])
         if counts is not None:
-            space.add("rival_counts", counts, rule=rule, **cell.key)
+            rule = self._inputs.protocol.deployed_rule
+            self._space.add("rival_counts", counts, rule=rule, **cell.key)
 
 
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
     """The run's rows for each of the store's tables."""
     protocol, ranking = inputs.protocol, Ranking(inputs)
+    batch: list[tuple[RunCell, Candidates]] = []
     by_speaker: list[pa.Table] = []
 
     def visit(cell: RunCell) -> None:
         found = scorer.search(cell)
-        if protocol.rules and len(inputs.vectors) > 1:
-            ranking.add(cell.key, scorer.left_out_in_turn(cell, found))
+        if protocol.rules:
+            batch.append((cell, found))
         progress.update()
 
+    def rank() -> None:
+        if len(inputs.vectors) > 1:
+            every = [(cell.key, scorer.left_out_in_turn(cell, found)) for cell, found in batch]
+            in_threads(lambda each: ranking.add(*each), every)
+
+    def decide(pool: Executor) -> None:
+        """The views decide while the pool ranks the models and counts pairs."""
+        cells, most = [cell for cell, _ in batch], max(protocol.enroll or ())
+        ranked = pool.submit(rank)
+        # Only at the most enrolments are rivals counted, which takes the threshold.
+        measured = [
+            (cell, pool.submit(scorer.measure_pairs, cell, None))
+            for cell in cells
+            if cell.key["n_enroll"] < most
+        ]
+        scorer.choose_rules()
+        measured += [
+            (cell, pool.submit(scorer.measure_pairs, cell, threshold))
+            for cell, threshold in zip(cells, scorer.thresholds(cells), strict=True)
+            if cell.key["n_enroll"] == most
+        ]
+        space.keep("open_set_results", "open_set_rates")
+        space.compute("slices", "run_breakdowns")
+        space.compute("sessions", "run_breakdowns")
+        ranked.result()
+        for cell, future in measured:
+            scorer.store_pairs(cell, *future.result())
+
     def after_batch() -> None:
-        for cell in scorer.decide():
-            if protocol.rules:
-                scorer.measure_pairs(cell)
-        with space.frozen("speaker_results"):
-            space.compute("open_set_summary")
-            space.compute("slices", "run_breakdowns")
-            space.compute("sessions", "run_breakdowns")
-            space.compute("gallery_growth")
-            if protocol.study_test:
-                by_speaker.append(space.con.table("speaker_results").to_arrow_table())
+        with background() as pool:
+            decide(pool)
+        batch.clear()
+        space.compute("open_set_summary")
+        space.compute("gallery_growth")
+        if protocol.study_test:
+            by_speaker.append(space.con.sql("from speaker_results").to_arrow_table())
 
     with workspace() as space, bar(inputs.cell_count(), "Evaluating", "cell") as progress:
         describe_run(space, inputs)
@@ -130,7 +166,8 @@ def under_condition(inputs: Inputs, clean_rules: pa.Table) -> pa.Table:
     """Figures with the clean rules carried over, and with rules chosen again."""
 
     def after_batch() -> None:
-        scorer.decide(clean_rules)
+        scorer.choose_rules(clean_rules)
+        space.keep("open_set_results", "open_set_rates")
         space.compute("open_set_summary")
 
     with workspace() as space:

@@ -21,6 +21,7 @@ _SAMPLES = {"full": slice(None), "quarter": slice(None, None, 4)}
 
 
 def precision(probes: Vectors, gallery: Vectors) -> Any:
+    """The type of the scores."""
     return np.float64 if len(probes.unit) * len(gallery.unit) <= FLOAT64_PAIRS else np.float32
 
 
@@ -63,7 +64,7 @@ def measure(
     bar = np.where(enrolled, own - _NOISE[kind], (threshold or 0) + _NOISE[kind]).astype(kind)
 
     rivals = np.zeros((len(_SAMPLES), len(place)), dtype=np.int32)
-    columns = np.ascontiguousarray(gallery.unit.T, kind)
+    columns = gallery.unit.astype(kind, copy=False).T
 
     def count(block: slice) -> None:
         rows = scored[block]

@@ -17,7 +17,7 @@ _FLOORS = ("baseline", "untrained")
 
 
 class Ranking:
-    """Takes each cell's resampled figures, and then stores what is shown about the models."""
+    """Takes each cell's figures, from any thread, and then stores what they show of the models."""
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._protocol = inputs, inputs.protocol
@@ -46,7 +46,7 @@ class Ranking:
             "floor": list(product([m for m in contenders if m not in floors], floors)),
         }
         compared, ranked = [], []
-        for (seconds, n_enroll, rule, metric), found in self._estimates.items():
+        for (seconds, n_enroll, rule, metric), found in sorted(self._estimates.items()):
             key = {"seconds": seconds, "n_enroll": n_enroll, "rule": rule, "metric": metric}
             decides = (n_enroll, rule, metric) == (
                 max(protocol.enroll or ()),

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalstore.analytics.open_set import pairs
 from evalstore.analytics.open_set.leave_one_out import causes, ranks
-from evalstore.analytics.open_set.leave_one_out.blocks import Reader, read_blocks
+from evalstore.analytics.open_set.leave_one_out.blocks import Block, Reader, read_blocks
 from evalstore.analytics.open_set.leave_one_out.cell import Cell, Flags, Row, lots, weights
 from evalstore.analytics.open_set.leave_one_out.extrapolation import base_size, larger
 from evalstore.analytics.open_set.leave_one_out.groups import Labels, group_rows
@@ -81,7 +81,11 @@ class Figures:
             self._matches = search.matches
         if for_eer and pairs.precision(cell.probes, cell.gallery) is np.float32:
             self._pairs = counter = pairs.PairCounter(cell.probes, cell.gallery)
-            readers.append(lambda block: counter.add(block.rows, block.rough))
+
+            def count_pairs(block: Block) -> None:
+                counter.add(block.rows, block.rough)
+
+            readers.append(count_pairs)
         if readers:
             read_blocks(cell, smaller.order if smaller else cell.probes.usable(), readers)
         return self._matches

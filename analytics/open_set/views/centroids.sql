@@ -12,10 +12,11 @@ with scaled as (
     where role = 'enroll'
 ),
 
+-- In the order of their positions. An ordered aggregate would copy every vector into its sort.
 gathered as (
     select
         run, model, seconds, n_enroll, corpus, speaker, speaker_no,
-        list(unit order by position) as vectors
+        list_select(list(unit), list_grade_up(list(position))) as vectors
     from scaled
     join run_cells using (run, seconds)
     where position <= n_enroll

@@ -1,12 +1,26 @@
 -- One row per cell and split: the pair of the sweep with the highest DIR within the target
 -- FAR, then the lowest FAR, threshold and margin.
-with by_margin as (
+with allowances as (
     select
-        run, model, seconds, n_enroll, split, unknown,
+        run, model, seconds, n_enroll, split, unknown, margins,
         floor(target_far * len(unknown) + 1e-9)::integer as allowed,
-        unnest(margins) as margin
+        5 * (allowed + 1) as head,
+        list_reverse_sort(list_transform(unknown[:head], lambda p: p.lead))[allowed + 1] as common_lead
     from rule_grid
     join open_set_settings using (run)
+),
+
+-- No pair within the target accepts an unknown probe that allowed + 1 others equal or beat in both
+-- score and lead. Past the head of the list, that is so for nearly all.
+threats as (
+    select
+        run, model, seconds, n_enroll, split, margins, allowed,
+        list_filter(unknown, lambda p, i: i <= head or p.lead > common_lead) as unknown
+    from allowances
+),
+
+by_margin as (
+    select *, unnest(margins) as margin from threats
 ),
 
 -- Lowering either bound never costs DIR, so at the winning pair any lower one lets in another
@@ -32,12 +46,13 @@ corners as (
 
 pairs as (
     select
-        *,
+        run, model, seconds, n_enroll, split, correct_probes, threats.unknown as unknown,
         unnest(list_distinct(list_transform(corners, lambda c: {
             'threshold': list_filter(thresholds, lambda t: c.blocker is null or t > c.blocker)[1],
             'margin': c.margin
         })), recursive := true)
     from rule_grid
+    join threats using (run, model, seconds, n_enroll, split)
     join corners using (run, model, seconds, n_enroll, split)
 ),
 
