@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from evalstore.analytics.open_set import pairs
 from evalstore.analytics.open_set.cells import RunCell, describe_run, too_many_failures, visit_cells
 from evalstore.analytics.open_set.inputs import Inputs
-from evalstore.analytics.open_set.leave_one_out.cell import Flags
+from evalstore.analytics.open_set.leave_one_out.cell import Cell, Flags
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
-from evalstore.analytics.open_set.leave_one_out.search import from_best_three, search
+from evalstore.analytics.open_set.leave_one_out.search import Matches, from_best_three, search
 from evalstore.analytics.open_set.ranking import Ranking
 from evalstore.analytics.queries import query
 from evalstore.analytics.roc import Roc
@@ -18,7 +18,7 @@ from evalstore.analytics.scoring import Candidates, best_candidates
 from evalstore.analytics.threads import background, in_threads
 from evalstore.analytics.workspace import Workspace, workspace
 from evalstore.progress import bar
-from evalstore.schema.rows import registered, with_constants
+from evalstore.schema.rows import Row, registered, with_constants
 
 _DET_POINTS = 80
 _CELL = "(model, seconds, n_enroll)"
@@ -44,15 +44,14 @@ class _Scorer:
         self._scores.append(with_constants(scored, **cell.key))
         return found
 
-    def left_out_in_turn(self, cell: RunCell, found: Candidates) -> Figures:
+    def left_out_in_turn(self, cell: RunCell, found: Candidates) -> tuple[Cell, Matches]:
         """For the ranking."""
-        protocol, whole = self._inputs.protocol, cell.left_out_in_turn(self._keys)
-        matches, splits = None, self._enrolled
+        whole, matches, splits = cell.left_out_in_turn(self._keys), None, self._enrolled
         # Then the candidates come from all speakers, and no two of them are enough for all splits.
         holds_three = (splits.any(axis=1) & ~splits.all(axis=1)).all()
         if holds_three and whole.size == len(cell.centroids.unit) > 2:
             matches = from_best_three(whole, found)
-        return Figures(whole, None, protocol.resamples, protocol.seed, matches or search(whole))
+        return whole, matches or search(whole)
 
     def choose_rules(self, carried: pa.Table | None = None) -> None:
         """For the batch's cells in every split."""
@@ -112,10 +111,14 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
             batch.append((cell, found))
         progress.update()
 
+    def resample(searched: tuple[Row, Cell, Matches]) -> None:
+        key, cell, matches = searched
+        ranking.add(key, Figures(cell, None, protocol.resamples, protocol.seed, matches))
+
     def rank() -> None:
         if len(inputs.vectors) > 1:
-            every = [(cell.key, scorer.left_out_in_turn(cell, found)) for cell, found in batch]
-            in_threads(lambda each: ranking.add(*each), every)
+            searched = [(cell.key, *scorer.left_out_in_turn(cell, found)) for cell, found in batch]
+            in_threads(resample, searched)
 
     def decide(pool: Executor) -> None:
         """The views decide while the pool ranks the models and counts pairs."""

@@ -108,9 +108,8 @@ def test_rule_grid_picks_the_best_pair_of_the_whole_sweep(store):
     generated.fill(store, 120, {"a": 1.5, "b": 3}, dim=16)
     store.evaluate_open_set(splits=4, enroll=[1], far=0.02)
     best = store.sql(
-        "select model, split, unnest(first({'threshold': threshold, 'margin': margin} "
-        "order by dir desc, far, threshold, margin)) "
-        "from threshold_sweep where far <= 0.02 group by all order by all"
+        "select distinct on (model, split) model, split, threshold, margin from threshold_sweep "
+        "where far <= 0.02 order by model, split, dir desc, far, threshold, margin"
     )
     sql = "select model, split, threshold, margin from run_rules where rule = 'grid' order by all"
     assert store.sql(sql).to_pylist() == best.to_pylist()

@@ -106,10 +106,8 @@ def _on_shared_speakers(inputs: Inputs, headline: Figures) -> Iterator[Row]:
     if len(protocol.seconds or ()) < 2:
         return
     shared, throughout = headline, _enrolled_throughout(inputs)
-    if (
-        not throughout[headline.cell.probes.speaker_no].all()
-        or headline.gallery_size > headline.cell.size
-    ):
+    everybody = throughout[headline.cell.probes.speaker_no].all()
+    if not everybody or headline.gallery_size > headline.cell.size:
         cell = headline.cell.among(throughout)
         if cell.size < FEWEST_ENROLLED:
             return

@@ -71,7 +71,8 @@ class Figures:
         """
         cell, readers = self.cell, list[Reader]()
         drawn = [size for size in sizes if size < cell.size and size not in self._smaller]
-        if smaller := Smaller(cell, drawn, self.seed) if drawn else None:
+        smaller = Smaller(cell, drawn, self.seed) if drawn else None
+        if smaller:
             cell = smaller.cell
             readers.append(smaller.read)
             self._smaller |= dict.fromkeys(drawn, smaller)
@@ -82,6 +83,7 @@ class Figures:
         if for_eer and pairs.precision(cell.probes, cell.gallery) is np.float32:
             self._pairs = counter = pairs.PairCounter(cell.probes, cell.gallery)
 
+            # It sorts the scores, so it comes last.
             def count_pairs(block: Block) -> None:
                 counter.add(block.rows, block.rough)
 
@@ -99,7 +101,6 @@ class Figures:
         """Operating points at the headline's size, and at any others."""
         whole, targets = self.cell.size, list(dict.fromkeys(targets))
         wanted = sorted({self.gallery_size, *(sizes if whole else ())})
-
         self.score([*wanted, base_size(whole)] if wanted[-1] > whole else wanted)
 
         def at_size(resamples: Resamples) -> list[Row]:
@@ -173,15 +174,13 @@ class Figures:
     def eer(self) -> tuple[Roc, Estimate] | None:
         """The thinned DET curve and the EER over all pairs; None without pairs of both kinds."""
         cell, known = self.cell, self.cell.enrolled[self.cell.probes.speaker_no]
-        curve = (
-            self._pairs.roc()
-            if self._pairs
-            else pairs.measure(cell.probes, known, cell.gallery, None)[0]
-        )
-        return curve and (
-            curve.thinned(_DET_POINTS),
-            ranks.eer(cell, self.matches, curve, self.weights),
-        )
+        if self._pairs:
+            curve = self._pairs.roc()
+        else:
+            curve, _ = pairs.measure(cell.probes, known, cell.gallery, None)
+        if curve is None:
+            return None
+        return curve.thinned(_DET_POINTS), ranks.eer(cell, self.matches, curve, self.weights)
 
     def quarter_check(self, target: float, rule: str = "combined") -> Row | None:
         """What a random quarter of the gallery predicts for the whole, beside what it gives."""

@@ -65,10 +65,9 @@ class Smaller:
         nearest = np.arange(start[0], start[-1] + cuts[self._short]) % size
         product = block.unit @ self._ring.unit[nearest].T
         single = np.flatnonzero(self._lengths[: self._short] == 1)
-        self._first[single, block.part] = product[each, cuts[single, None] + shift].round(_DECIMALS)
-        self._numbers[single, block.part] = self._ring.speaker_no[nearest][
-            cuts[single, None] + shift
-        ]
+        columns = cuts[single, None] + shift
+        self._first[single, block.part] = product[each, columns].round(_DECIMALS)
+        self._numbers[single, block.part] = self._ring.speaker_no[nearest[columns]]
         for piece, length in enumerate(self._lengths.tolist()):
             if piece >= self._short:
                 columns, scores = self._best_of_rough(block, start + cuts[piece], length)
@@ -87,13 +86,10 @@ class Smaller:
         """As ``highest`` gives the best two of a piece's float64 scores."""
         centroids, size = self._ring.unit, self.cell.size
         if length == 1:
-            return np.zeros((1, len(start)), int), np.vecdot(block.unit, centroids[start % size])[
-                None
-            ]
+            only = np.vecdot(block.unit, centroids[start % size])
+            return np.zeros((1, len(start)), int), only[None]
         columns, rough = highest(_stretches(block.rough, start, length), 3)
-        scores = np.array(
-            [np.vecdot(block.unit, centroids[(start + c) % size]) for c in columns[:2]]
-        )
+        scores = np.vecdot(block.unit, centroids[(start + columns[:2]) % size])
         # Where two of the three are too close to call, the whole piece is scored in float64.
         close = np.flatnonzero((rough[:2] - rough[1:] <= block.slack).any(axis=0))
         if len(close):
@@ -139,12 +135,8 @@ def _stretches(scores: NDArray[np.floating], start: Numbers, length: int) -> NDA
     size = scores.shape[1]
     start = start - start[0] // size * size
     if start[-1] + length > size:
-        turns = [scores[:, start[0] :]]
-        turns += [
-            scores[:, : start[-1] + length - end] for end in range(size, start[-1] + length, size)
-        ]
+        end = start[-1] + length
+        turns = [scores[:, max(start[0] - turn, 0) : end - turn] for turn in range(0, end, size)]
         scores, start = np.hstack(turns), start - start[0]
-    found: NDArray[np.floating] = sliding_window_view(scores, length, axis=1)[
-        np.arange(len(start)), start
-    ]
-    return found
+    windows: NDArray[np.floating] = sliding_window_view(scores, length, axis=1)
+    return windows[np.arange(len(start)), start]
