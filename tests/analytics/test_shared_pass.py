@@ -2,7 +2,7 @@
 
 import threading
 
-import generated
+import duckdb
 import numpy as np
 import pytest
 
@@ -15,6 +15,7 @@ from evalstore.analytics.open_set.leave_one_out.cell import Cell, lots
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.leave_one_out.ladder import rungs
 from evalstore.analytics.scoring import Vectors, best_candidates
+from evalstore.schema import relations
 
 COUNT = 120
 
@@ -104,16 +105,31 @@ def test_candidates_reach_as_deep_as_a_split_with_few_enrolled_needs():
     assert best_candidates(probes, gallery, enrolled)[0].to_pylist() == expected
 
 
-def test_rule_grid_picks_the_best_pair_of_the_whole_sweep(store):
-    generated.fill(store, 120, {"a": 1.5, "b": 3}, dim=16)
-    store.evaluate_open_set(splits=4, enroll=[1], far=0.02)
-    best = store.sql(
-        "select distinct on (model, split) model, split, threshold, margin from threshold_sweep "
-        "where far <= 0.02 order by model, split, dir desc, far, threshold, margin"
-    )
-    sql = "select model, split, threshold, margin from run_rules where rule = 'grid' order by all"
-    assert store.sql(sql).to_pylist() == best.to_pylist()
-    assert any(best["margin"].to_pylist())
+def test_rule_grid_picks_the_best_pair_where_low_scores_have_wide_leads():
+    con = duckdb.connect()
+    con.execute("""
+        select setseed(0.5);
+        create table open_set_settings as select '' as run, 0.02 as target_far;
+        create table development_scores as
+        with probes as (
+            select split, i < 200 as known, random() as score, random() + 0.3 * known::int as lead
+            from range(8) as _ (split), range(400) as __ (i)
+        )
+        select
+            '' as run, '' as model, 2 as seconds, 1 as n_enroll, split, 200 as known_probes,
+            list({'score': score, 'lead': lead}) filter (known) as correct_probes,
+            list({'score': score, 'lead': lead} order by score desc) filter (not known) as unknown,
+            list(lead order by lead) as leads
+        from probes
+        group by split
+    """)
+    for view in ("rule_grid", "grid_rule", "threshold_sweep"):
+        con.execute(relations.code()[view].statement(view, temporary=True))
+    best = con.execute(
+        "select distinct on (split) split, threshold, margin from threshold_sweep "
+        "where far <= 0.02 order by split, dir desc, far, threshold, margin"
+    ).fetchall()
+    assert con.sql("select split, threshold, margin from grid_rule order by all").fetchall() == best
 
 
 @pytest.mark.parametrize("count", [1, 2])

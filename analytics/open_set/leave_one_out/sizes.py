@@ -138,5 +138,6 @@ def _stretches(scores: NDArray[np.floating], start: Numbers, length: int) -> NDA
         end = start[-1] + length
         turns = [scores[:, max(start[0] - turn, 0) : end - turn] for turn in range(0, end, size)]
         scores, start = np.hstack(turns), start - start[0]
-    windows: NDArray[np.floating] = sliding_window_view(scores, length, axis=1)
-    return windows[np.arange(len(start)), start]
+    windows = sliding_window_view(scores, length, axis=1)
+    found: NDArray[np.floating] = windows[np.arange(len(start)), start]
+    return found
