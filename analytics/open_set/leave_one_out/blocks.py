@@ -42,4 +42,5 @@ def read_blocks(cell: Cell, order: Numbers, readers: Sequence[Reader]) -> None:
         for read in readers:
             read(block)
 
-    in_threads(work, product_blocks(len(order) if cell.size else 0, cell.size))
+    # Twice the usual height, as the readers make hundreds of short calls for each block.
+    in_threads(work, product_blocks(len(order) if cell.size else 0, cell.size // 2))
