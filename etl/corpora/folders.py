@@ -1,6 +1,6 @@
 """A folder of audio as a corpus: its folder names are the labels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
@@ -9,6 +9,7 @@ from evalstore.etl.corpora.entries import Entry, Listing
 from evalstore.etl.corpora.layouts import label_by_paths
 from evalstore.etl.faults import BadRow, Place, printable
 from evalstore.etl.files import AUDIO_SUFFIXES, VIDEO_SUFFIXES, without_converted
+from evalstore.etl.probe import Recording, probe_all
 from evalstore.etl.text import plain_suffix
 from evalstore.progress import log
 
@@ -19,6 +20,8 @@ _UNREAD_SUFFIXES = (
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".list", ".parquet", ".tar", ".xlsx")
 _CONVERT = "Convert each to FLAC, as in `ffmpeg -i a.avi a.flac`. The original may stay beside it."
 _KINDS_SHOWN = 5
+_LOSSLESS_SUFFIXES = (".wav", ".wave", ".flac", ".aif", ".aiff")
+_CODEC_PADDING_S = 0.25
 
 
 def is_sound(name: str) -> bool:
@@ -31,9 +34,8 @@ def read_folder(root: Path, files: list[str], layout: str | None) -> Listing:
     listing = Listing()
     sounds = list(filter(is_sound, files))
     taken = without_converted(without_converted(sounds, _UNREAD_SUFFIXES), VIDEO_SUFFIXES)
-    # The same speech in two formats would be enrolled from one and probed with the other.
-    best = {name.rpartition(".")[0]: name for name in sorted(taken, key=_is_lossless)}
-    taken = [name for name in taken if best[name.rpartition(".")[0]] == name]
+    copies = _copies(root, taken)
+    taken = [name for name in taken if name not in copies]
     for name in taken:
         path = root / name
         if name.lower().endswith(AUDIO_SUFFIXES):
@@ -46,8 +48,21 @@ def read_folder(root: Path, files: list[str], layout: str | None) -> Listing:
     return listing
 
 
-def _is_lossless(name: str) -> bool:
-    return name.lower().endswith((".wav", ".wave", ".flac", ".aif", ".aiff"))
+def _copies(root: Path, names: list[str]) -> set[str]:
+    """Files with the stem and length of a better one. They would be enrolled and probed apart."""
+    stems = Counter(name.rpartition(".")[0] for name in names)
+    alike = [name for name in names if stems[name.rpartition(".")[0]] > 1]
+    alike.sort(key=lambda name: not name.lower().endswith(_LOSSLESS_SUFFIXES))
+    lengths: defaultdict[str, list[float]] = defaultdict(list)
+    copies = set()
+    for name, found in zip(alike, probe_all([root / name for name in alike]), strict=True):
+        if isinstance(found, Recording):
+            kept = lengths[name.rpartition(".")[0]]
+            if any(abs(found.duration_s - length) <= _CODEC_PADDING_S for length in kept):
+                copies.add(name)
+            else:
+                kept.append(found.duration_s)
+    return copies
 
 
 def note_passed_over(names: Iterable[str], which: str) -> None:

@@ -163,6 +163,12 @@ def test_a_clip_in_several_formats_is_one_segment(store, tmp_path):
     assert [path[-8:].lstrip("/") for path in paths] == ["a/1.flac", "a/2.ogg", "b/1.flac"]
 
 
+def test_files_of_one_stem_and_other_lengths_are_other_speech(store, tmp_path):
+    clips(tmp_path / "in", "a/1.flac", "b/1.flac")
+    store.ingest(clips(tmp_path / "in", "a/1.ogg", seconds=2))
+    assert len(store.sql("from segments")) == 3
+
+
 @pytest.mark.parametrize(
     ("speaker", "lines", "right"),
     [
