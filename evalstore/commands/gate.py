@@ -1,6 +1,7 @@
 """`evalstore gate` and `evalstore metrics`."""
 
 import json
+import sys
 from typing import Any
 
 import click
@@ -52,7 +53,7 @@ _EXIT_CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 @click.option(
     "--format",
     type=click.Choice(FORMATS),
-    help="Default: by the file's extension, else markdown.",
+    help="Default: by the file's extension; text on a terminal; else markdown.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write a .md, .json or .txt.")
 @click.option("--language", default="en", show_default=True, help="Of the text: en or ko.")
@@ -66,6 +67,8 @@ def gate(store: Store, **options: Any) -> None:
     evalstore gate new --against ecapa --margin 1% --group language
     evalstore gate new --against ecapa --trials vox1-e --margin 0.5% --format json
     """
+    if options["format"] is None and options["output"] is None and sys.stdout.isatty():
+        options["format"] = "text"
     result = store.gate(**options)
     if options["output"] is None:
         click.echo(result.text, nl=False)

@@ -1,6 +1,7 @@
 """The gate: its limits, its outcomes and exit codes, and what it stores."""
 
 import json
+import sys
 
 import generated
 import numpy as np
@@ -15,6 +16,7 @@ from scipy import stats
 from evalstore import EvalstoreError, Store
 from evalstore.analytics.gate import diarization
 from evalstore.analytics.gate.decision import Loss, judge
+from evalstore.commands import main
 
 
 def mean_loss(gaps, unseen, resamples=20_000):
@@ -289,3 +291,14 @@ def test_a_group_of_trials_whose_scores_have_moved_fails_with_the_same_eer(tmp_p
     sql = "select far, frr from verification_slices where system = 'new' and value = 'hall'"
     [rates] = store.sql(sql).to_pylist()
     assert {each["metric"]: each["candidate"] for each in result.checks[2:]} == pytest.approx(rates)
+
+
+@pytest.mark.parametrize(
+    ("terminal", "opening"), [(True, "Gate: pass\n="), (False, "# Gate: pass")]
+)
+def test_a_terminal_gets_text_and_a_pipe_markdown(store, capsys, monkeypatch, terminal, opening):
+    generated.fill(store, 12, {"old": 1.0, "new": 1.0})
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    words = ["gate", "new", "--against", "old", "--margin", "99%", "--db", str(store.path)]
+    assert main(words, standalone_mode=False) == 0
+    assert capsys.readouterr().out.startswith(opening)
