@@ -1,4 +1,4 @@
--- One row per protocol: its current run that narrows the store least, and of those the newest.
+-- One row per protocol: of its current runs, or of its others, the newest that narrows the store least.
 with systems as (
     select run, count(*) as systems
     from run_inputs
@@ -16,10 +16,9 @@ candidates as (
         kind = 'open-set' and not list_contains(filled_in, 'seconds') as chose_lengths,
         min(created_at) over (partition by kind, protocol) as first_made
     from runs
-    semi join current_runs using (run)
     left join open_set_settings using (run)
     left join systems using (run)
-    where kind <> 'gate'
+    where kind <> 'gate' and (run in (select run from current_runs)) = $current
 )
 
 select run, settings, filled_in, kind

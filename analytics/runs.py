@@ -62,9 +62,10 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
     return run
 
 
-def main_current(con: Connection) -> list[Row]:
-    """The main current run of each protocol. Those that carry a verdict come first."""
-    return fetch(con, Path(__file__).with_name("main_runs.sql").read_text("utf-8"))
+def main_runs(con: Connection, *, current: bool = True) -> list[Row]:
+    """The main run of each protocol. Those that carry a verdict come first."""
+    sql = Path(__file__).with_name("main_runs.sql").read_text("utf-8")
+    return fetch(con, sql, current=current)
 
 
 def _choose_name(con: Connection, names: Iterable[str], made: Settings, inputs: list[Row]) -> str:

@@ -1,7 +1,9 @@
 """Which runs a bare ``report`` shows, making those that are due, and where they are read."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+import json
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 
 from evalstore.analytics import runs
 from evalstore.analytics.kinds import KINDS, settings_of
@@ -40,7 +42,7 @@ def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
     Data that has no current run is evaluated first.
     """
     with db.read() as con:
-        current = runs.main_current(con)
+        current = runs.main_runs(con)
         if summarised := column(con, "select run from summarised_runs order by run"):
             # Such a copy has nothing to evaluate.
             main = [row["run"] for row in current]
@@ -54,41 +56,31 @@ def runs_to_report(db: Database) -> tuple[list[str], list[str]]:
         )
         [planned] = column(con, "select exists (from plans)")
         turns = known(con, "rttm")
+        covered = not (lists or searches) and any(row["kind"] == "open-set" for row in current)
+        stale = [] if covered else runs.main_runs(con, current=False)
     kinds = {row["kind"] for row in current} | ({"verification"} if lists else set())
     if turns and not kinds and not planned:
         raise EvalstoreError(
             "No run is current. Score turns with `evalstore evaluate diarization --reference "
             f"NAME --system NAME`; the store has: {', '.join(turns)}."
         )
-    repeated = [
-        _made_or_told(db, asked, f"Run {run} lacks newer data.") for run, asked in grown.items()
-    ]
-    made = [
-        runs.make(db, settings_of("verification").from_options({"trials": name})) for name in lists
-    ]
-    for name in searches:
-        asked = settings_of("open-set").from_options({"trials": name})
-        if not (kinds or planned or searches[1:]):
-            made.append(runs.make(db, asked))
-        else:
-            made += filter(None, [_made_or_told(db, asked, f"The list {name} has no run.")])
-    if "open-set" not in kinds and (planned or not (kinds or made)):
-        default = settings_of("open-set").from_options({})
-        # Vectors for a trial list need not be enough for an open-set run too.
-        run = (
-            _made_or_told(db, default, "The report has no open-set run.")
-            if kinds or made
-            else runs.make(db, default)
-        )
-        made += filter(None, [run])
-    for before, now in zip(grown, repeated, strict=True):
-        if now:
+    repeated = False
+    for before, asked in grown.items():
+        with _or_told(f"Run {before} lacks newer data."):
+            now = runs.make(db, asked)
             log.info("Made %s with the settings of %s, to take in newer data.", now, before)
-    if made:
-        log.info("Made with the default settings, as no run was current: %s.", ", ".join(made))
+            repeated = True
+    made = [_make_due(db, stale, "verification", name) for name in lists]
+    for name in searches:
+        with _or_told(f"The list {name} has no run.", bool(kinds or planned or searches[1:])):
+            made.append(_make_due(db, stale, "open-set", name))
+    if "open-set" not in kinds and (planned or not (kinds or made)):
+        # Vectors for a trial list need not be enough for an open-set run too.
+        with _or_told("The report has no open-set run.", bool(kinds or made)):
+            made.append(_make_due(db, stale, "open-set", None))
     with db.read() as con:
-        if made or any(repeated):
-            current = runs.main_current(con)
+        if made or repeated:
+            current = runs.main_runs(con)
         main = [row["run"] for row in current] or made
         return main, _other_current(con, main)
 
@@ -130,9 +122,36 @@ def _lists_without_a_run(con: Connection) -> list[str]:
     return [name for name in lists if systems_at_hand(con, name)]
 
 
-def _made_or_told(db: Database, asked: Settings, otherwise: str) -> str | None:
+def _make_due(db: Database, stale: list[Row], kind: str, trials: str | None) -> str:
+    """With the settings of the run that has gone out of date, or else with the defaults."""
+    settings, refusal = settings_of(kind), None
+    fitting = (row for row in stale if json.loads(row["settings"]).get("trials") == trials)
+    if old := next((row for row in fitting if row["kind"] == kind), None):
+        try:
+            run = runs.make(db, settings.of_run(old, as_given=True))
+        except EvalstoreError as error:
+            refusal = f"Run {old['run']} is out of date, and cannot be made again. {error}"
+        else:
+            log.info(
+                "Made %s with the settings of %s, which is out of date. `%s` shows what changed.",
+                run,
+                old["run"],
+                shlex.join(["evalstore", "diff", old["run"], run]),
+            )
+            return run
+    run = runs.make(db, settings.from_options({"trials": trials}))
+    if refusal:
+        log.warning("%s", refusal)
+    log.info("Made with the default settings, as no run was current: %s.", run)
+    return run
+
+
+@contextmanager
+def _or_told(lack: str, may_lack: bool = True) -> Iterator[None]:
+    """A refusal is only a warning where the report has other runs to show."""
     try:
-        return runs.make(db, asked)
+        yield
     except EvalstoreError as error:
-        log.warning("%s %s", otherwise, error)
-        return None
+        if not may_lack:
+            raise
+        log.warning("%s %s", lack, error)

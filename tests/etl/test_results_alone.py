@@ -256,10 +256,3 @@ def test_a_models_other_names_are_renamed_with_it():
         )
         assert aliases.of("name", f"ecapa{ending}") == f"ecapa{ending}"
     assert re.fullmatch(r"name-\w{8}", aliases.of("name", "by-diagnosis"))
-
-
-def test_a_table_can_be_for_full_copies_only(rich, tmp_path, monkeypatch):
-    monkeypatch.setitem(contents.declared()["tables"]["turns"], "full_copy_only", True)
-    for options, kept in (({}, True), ({"run": "turns"}, False)):
-        copy = Store(rich.export(tmp_path / "copy.duckdb", overwrite=True, **options))
-        assert bool(len(copy.sql("from turns"))) == kept

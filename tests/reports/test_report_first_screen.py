@@ -70,6 +70,50 @@ def test_a_ready_run_gives_the_promised_threshold_alone(store):
     assert fields["far"] < fields["far_limit"] <= 0.1
 
 
+@pytest.mark.parametrize(
+    ("lack", "reason", "remedy"),
+    [
+        ("update models set licence = null", "no licence", "MODEL,licence=NAME"),
+        ("update model_costs set busy = true", "no cost", "--costs again"),
+    ],
+)
+def test_a_close_rivals_licence_and_cost_do_not_make_a_model_ready(store, lack, reason, remedy):
+    generated.fill(store, 60, {"one": 1.2, "two": 1.2})
+    report_support.add_costs(store)
+    store.sql("update models set licence = 'MIT'; update corpora set synthetic = false", write=True)
+    run = store.evaluate_open_set(enroll=4, far=0.1)
+    assert store.sql("select bool_and(leads) from leading_group")[0].to_pylist() == [True]
+    [before] = store.sql("from verdicts").to_pylist()
+    assert before["ready"]
+
+    store.sql(f"{lack} where model = ?", [before["model"]], write=True)
+
+    assert store.sql("select reasons from verdicts")[0].to_pylist() == [[reason]]
+    assert remedy in first_screen(store, run)
+
+
+def test_after_a_correction_a_bare_report_keeps_the_users_settings(store, caplog):
+    caplog.set_level("INFO")
+    generated.fill(store, 24, {"model": 1.2})
+    store.evaluate_open_set("mine", enroll=2, far=0.1, gallery_size=5)
+    [name] = store.sql("select min(speaker) from segments")[0].to_pylist()
+    store.sql("update segments set language = 'xx' where speaker = ?", [name], write=True)
+
+    [verdict] = as_json(store)["verdicts"].values()
+
+    assert (verdict["target_far"], verdict["gallery_size"], verdict["n_enroll"]) == (0.1, 5, 2)
+    assert "`evalstore diff mine leave-one-out` shows what changed" in caplog.text
+    assert len(store.diff("mine", "leave-one-out").changes) == 1
+
+
+def test_a_run_that_cannot_be_repeated_gives_way_to_the_default(store, caplog):
+    generated.fill(store, 24, {"model": 1.2}, languages=("en", "ko"))
+    store.evaluate_open_set("korean", where="language = 'ko'")
+    store.sql("update segments set language = 'en'", write=True)
+    assert list(as_json(store)["verdicts"]) == ["leave-one-out"]
+    assert "Run korean is out of date, and cannot be made again" in caplog.text
+
+
 def test_verification_and_diarization_have_verdicts_of_their_own(store, tmp_path):
     (tmp_path / "trials").write_text("1 a b\n0 a c\n1 c d\n0 b d\n")
     (tmp_path / "scores").write_text("a b 0.9\na c 0.5\nc d 0.3\nb d 0.2\n")
