@@ -24,9 +24,10 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
 
     check_name(name)
     with db.read() as con:
+        models = _models(con)
         work = asked.prepare(con)
         record, settings = work.lineage.record(), work.settings.as_json()
-        inputs, models = record["run_inputs"].to_pylist(), _models(con)
+        inputs = record["run_inputs"].to_pylist()
         if name is not None:
             _choose_name(con, [name], work.settings, inputs)
     work.lineage.reading = db.read

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,9 @@ class Connection:
     They are temporary, and so take the place of whatever copy a file holds. ``duckdb`` is the
     connection underneath, which defines nothing.
     """
+
+    # Of a reader alone. It frees the store for a block, which gets a way to open it for a moment.
+    let_go: Callable[[], AbstractContextManager["Reading"]]
 
     def __init__(self, raw: duckdb.DuckDBPyConnection) -> None:
         self.duckdb = raw
@@ -97,6 +100,9 @@ class Connection:
 
     def table(self, name: str) -> duckdb.DuckDBPyRelation:
         return self.sql(f"from {name}")
+
+
+Reading = Callable[[], AbstractContextManager[Connection]]
 
 
 def literal(text: object) -> str:

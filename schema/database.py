@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from evalstore.caps import is_out_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
 from evalstore.schema import files, format_1, guard, install, sources
-from evalstore.schema.connections import Connection, attach, confine, memory_connection
+from evalstore.schema.connections import Connection, Reading, attach, confine, memory_connection
 from evalstore.schema.files import FILE_ERRORS
 from evalstore.schema.guard import Catalog
 from evalstore.schema.locks import attach_when_free
@@ -75,6 +75,7 @@ class Database:
     def read(self, allow: Sequence[Path] = ()) -> Iterator[Connection]:
         """A connection that changes nothing, and reaches no file beyond the store and ``allow``."""
         with self._open("read_only", allow) as con:
+            con.let_go = partial(self._let_go, con)
             yield con
 
     @contextmanager
@@ -184,11 +185,7 @@ class Database:
                 self._attach(con, "store", mode)
                 confine(con, allow)
                 if not trusting:
-                    if _known.get(self.path, (None,))[0] != (state := self.state()):
-                        _known[self.path] = state, self._require_sound(self._vetted(con))
-                        if mode == "read_only" and self.log_file.exists():
-                            log.warning(_LEFT_LOG, self.log_file)
-                    con.use("store", _on_demand(self.catalog.version, mode))
+                    self._use(con, mode)
                 yield con
             except duckdb.Error as error:
                 # A failed checksum has no class of its own.
@@ -196,6 +193,25 @@ class Database:
                 if not of_file or is_out_of_memory(error):
                     raise
                 raise EvalstoreError(f"{self.path}: {error}\n{_remedy(error)}") from error
+
+    def _use(self, con: Connection, mode: str) -> None:
+        if _known.get(self.path, (None,))[0] != (state := self.state()):
+            _known[self.path] = state, self._require_sound(self._vetted(con))
+            if mode == "read_only" and self.log_file.exists():
+                log.warning(_LEFT_LOG, self.log_file)
+        con.use("store", _on_demand(self.catalog.version, mode))
+
+    @contextmanager
+    def _let_go(self, con: Connection) -> Iterator[Reading]:
+        con.forget()
+        con.duckdb.execute("use memory; detach store")
+        (lock := _thread_locks[self.path.resolve()]).release()
+        try:
+            yield self.read
+        finally:
+            lock.acquire()
+        self._attach(con, "store", "read_only")
+        self._use(con, "read_only")
 
     def _commit(self, con: Connection) -> None:
         con.execute("commit")
