@@ -1,7 +1,8 @@
 """What stands for a series of checkpoints. The highest of many figures owes much to luck."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -11,6 +12,8 @@ from evalstore.analytics.open_set.leave_one_out.resampling import Estimate
 from evalstore.analytics.statistics import ALPHA
 from evalstore.analytics.workspace import as_table
 from evalstore.errors import EvalstoreError
+from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row
 from evalstore.schema.series import series_of, step_of
 
@@ -21,6 +24,27 @@ class Point:
 
     row: Row
     estimate: Estimate | None  # None where the speakers are too few or unknown.
+
+
+@contextmanager
+def store_free(con: Connection, lineage: Lineage) -> Iterator[None]:
+    """Let others write while checkpoints are measured. ``lineage`` has all that those read.
+
+    After the block the connection reads again, and none of that has changed.
+    """
+    before = lineage.record()["run_inputs"]
+    with con.let_go() as reading:
+        lineage.reading = reading
+        yield
+    if lineage.record()["run_inputs"] != before:
+        raise changed_meanwhile()
+
+
+def changed_meanwhile() -> EvalstoreError:
+    return EvalstoreError(
+        "Another command changed or dropped the data of the checkpoints while they were measured, "
+        "so the run is not saved. Run this again."
+    )
 
 
 def findings(curve: Mapping[str, Estimate | None]) -> dict[str, str | None]:

@@ -1,6 +1,6 @@
 """The vectors that a back end may be fitted on: none of a speaker whom it is tested on."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from evalstore.analytics.queries import query
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys
 from evalstore.etl.lengths import WHOLE
-from evalstore.etl.vectors.stored import load
+from evalstore.etl.vectors.stored import Stored
 from evalstore.etl.whole import WHOLE_WINDOWS
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
@@ -27,10 +27,11 @@ def outsiders(
     tested_speakers: Collection[str],
     notes: list[str],
     seconds: float = WHOLE,
-) -> Training:
+) -> Callable[[], Training]:
     """A model's vectors of other speakers, from the corpora that are named or all with labels.
 
     A corpus gives its windows of the tested length, or all of them if it has none of that length.
+    They are chosen and recorded now, and read when the result is called.
     """
     require(con, "corpus", corpora)
     named = pa.table({"speaker": pa.array(list(tested_speakers), pa.string())})
@@ -60,4 +61,6 @@ def outsiders(
         lineage.add_corpus(corpus, "training", whole=True)
         lineage.add_vectors(model, corpus, "training", whole=True)
     lineage.add_windows(rows["window_id"])
-    return Training(load(con, model, rows["window_id"]), rows["speaker_no"].to_numpy())
+    stored = Stored(con, lineage, model, rows["window_id"])
+    speaker_no = rows["speaker_no"].to_numpy()
+    return lambda: Training(stored.read()[0], speaker_no)

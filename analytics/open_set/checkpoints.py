@@ -7,8 +7,8 @@ from evalstore.analytics.open_set.cells import cells, describe_run
 from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.open_set.protocols import Protocol
-from evalstore.analytics.series import Curves, Point
-from evalstore.analytics.workspace import workspace
+from evalstore.analytics.series import Curves, Point, store_free
+from evalstore.analytics.workspace import Workspace, workspace
 from evalstore.etl.vectors.stored import Stored
 from evalstore.progress import bar
 from evalstore.schema.connections import Connection
@@ -39,27 +39,34 @@ def _points(con: Connection, protocol: Protocol) -> dict[str, Point]:
     first = column(con, sql, names=list(protocol.checkpoints))[0] or protocol.checkpoints[0]
     seconds = coverage.headline(protocol.seconds or ())
     alone = replace(protocol, models=(first,), backend="cosine", other_backends=())
-    whole = inputs.gather(con, alone, [], Lineage(con))
+    whole = inputs.gather(con, alone, [], lineage := Lineage(con))
     shared = replace(
         whole,
         protocol=replace(alone, seconds=(seconds,), enroll=(max(protocol.enroll or ()),)),
         windows=whole.windows.filter(whole.windows["seconds"].to_numpy() == seconds),
     )
-    points, keys = {}, shared.speaker_keys()
-    with workspace() as space, bar(len(protocol.checkpoints), "Series", "checkpoint") as progress:
+    vectors = Stored.of_models(con, lineage, protocol.checkpoints, shared.windows["window_id"])
+    for name in vectors:
+        lineage.add_checkpoint(name, protocol.corpus or ())
+    points = {}
+    with (
+        store_free(con, lineage),
+        workspace() as space,
+        bar(len(vectors), "Series", "checkpoint") as progress,
+    ):
         describe_run(space, shared)
-        for name in protocol.checkpoints:
-            stored = Stored(con, shared.lineage, name, shared.windows["window_id"])
-            own = replace(shared, vectors={first: stored})
-            (cell,) = cells(space, own, first, "cosine", name, seconds)
-            figures = Figures(
-                cell.left_out_in_turn(keys),
-                protocol.gallery_size,
-                protocol.resamples,
-                protocol.seed,
-            )
-            estimate = figures.estimates(protocol.far)["mean_dir"]
-            row = {"seconds": seconds, "n_enroll": cell.key["n_enroll"], "rule": "combined"}
-            points[name] = Point(row | {"metric": "mean_dir"} | estimate.as_row(), estimate)
+        for name, stored in vectors.items():
+            points[name] = _point(space, replace(shared, vectors={first: stored}), name)
             progress.update()
     return points
+
+
+def _point(space: Workspace, own: Inputs, name: str) -> Point:
+    protocol, [model] = own.protocol, own.vectors
+    [seconds] = protocol.seconds or ()
+    (cell,) = cells(space, own, model, "cosine", name, seconds)
+    left_out = cell.left_out_in_turn(own.speaker_keys())
+    figures = Figures(left_out, protocol.gallery_size, protocol.resamples, protocol.seed)
+    estimate = figures.estimates(protocol.far)["mean_dir"]
+    row = {"seconds": seconds, "n_enroll": cell.key["n_enroll"], "rule": "combined"}
+    return Point(row | {"metric": "mean_dir"} | estimate.as_row(), estimate)

@@ -21,8 +21,6 @@ from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row
 
-_FEW_VECTORS = 40_000
-
 
 @dataclass(frozen=True)
 class Inputs:
@@ -74,12 +72,10 @@ def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Linea
     """Of a protocol whose open settings are filled in."""
     protocol = replace(protocol, slices=_slices(con, protocol))
     speakers, windows, supply = selection.choose(con, protocol, notes)
-    by_model = {m: Stored(con, lineage, m, windows["window_id"]) for m in protocol.models or ()}
+    by_model = Stored.of_models(con, lineage, protocol.models or (), windows["window_id"])
     for model, stored in by_model.items():
         if not stored.present.any():
             raise _failed_everywhere(model)
-        if len(by_model) * len(windows) <= _FEW_VECTORS:
-            stored.hold(con)
     lineage.add_models(by_model, protocol.baseline)
     lineage.add_windows(windows["window_id"])
     for corpus in protocol.corpus or ():
@@ -90,16 +86,11 @@ def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Linea
         for model in by_model:
             lineage.add_vectors(model, corpus, whole=False)
     tested = windows["window_id"].to_numpy(), windows["speaker"].unique().to_pylist()
-    train = protocol.train or ()
-    for model, seconds in product(by_model, protocol.seconds or ()):
-        if protocol.fitted_backends:
-            outsiders(con, lineage, model, train, *tested, notes, seconds)
-
-    def training(model: str, seconds: float) -> Training:
-        """The same again. Above, they were only checked and recorded."""
-        with lineage.reading() as later:
-            return outsiders(later, Lineage(later), model, train, *tested, [], seconds)
-
+    training = {
+        (model, s): outsiders(con, lineage, model, protocol.train or (), *tested, notes, s)
+        for model, s in product(by_model, protocol.seconds or ())
+        if protocol.fitted_backends
+    }
     models = lineage.rows("model")
     kinds = dict(con.execute("select model, kind from models").fetchall())
     return Inputs(
@@ -110,7 +101,7 @@ def gather(con: Connection, protocol: Protocol, notes: list[str], lineage: Linea
         speakers,
         windows,
         by_model,
-        training,
+        lambda model, seconds: training[model, seconds](),
         lineage,
         kinds,
     )

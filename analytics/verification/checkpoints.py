@@ -4,11 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalstore.analytics.series import Curves, Point
+from evalstore.analytics.arrays import Doubles
+from evalstore.analytics.backends.base import Cosine
+from evalstore.analytics.series import Curves, Point, changed_meanwhile, store_free
 from evalstore.analytics.verification import engine, inputs, paired
+from evalstore.analytics.verification import listing as listings
 from evalstore.analytics.verification.inputs import Inputs
+from evalstore.analytics.verification.listing import Listing
+from evalstore.analytics.verification.resampling import Trials, Weights
 from evalstore.analytics.verification.settings import Verification
-from evalstore.analytics.verification.systems import score_all
+from evalstore.analytics.verification.systems import System, scores_by
 from evalstore.errors import EvalstoreError
 from evalstore.etl.trials.lists import choose_list
 from evalstore.progress import bar
@@ -20,46 +25,70 @@ from evalstore.schema.series import expanded, grouped, series_of
 
 
 def gather(con: Connection, asked: Verification, lineage: Lineage) -> tuple[Inputs, Curves]:
-    members = _checkpoints(con, asked)
-    points, score_sets = {}, set()
-    with bar(len(members), "Series", "checkpoint") as progress:
-        for name in members:
-            plain = Verification(
-                trials=asked.trials,
-                systems=(name,),
-                corpus=asked.corpus,
-                resamples=asked.resamples,
-                seed=asked.seed,
-            )
-            own = inputs.gather(con, plain, Lineage(con))
-            points[name] = _point(own)
-            score_sets |= {*own.tested.imported}
-            progress.update()
-    curves = Curves(points)
+    notes: list[str] = []
+    listing = listings.read(con, choose_list(con, asked.trials), asked.corpus, asked.slices, notes)
+    members = _checkpoints(con, asked, listing)
+    score_sets, models = inputs.systems_for(con, listing, members, []) if members else ([], [])
+    plain = Verification(checkpoints=members, resamples=asked.resamples, seed=asked.seed)
+    curves = Curves(_points(con, plain, listing, score_sets, models) if members else {})
     narrowed = replace(asked, systems=curves.narrowed(asked.systems), checkpoints=members)
-    found = inputs.gather(con, narrowed, lineage, without=curves.passed_over)
+    found = inputs.gather(con, narrowed, lineage, listing, notes, without=curves.passed_over)
     for name in curves.passed_over:
         if name in score_sets:
-            lineage.add("scores", "checkpoint", trial_list=found.settings.trials, score_set=name)
+            lineage.add("scores", "checkpoint", trial_list=listing.name, score_set=name)
         else:
-            lineage.add_checkpoint(name, found.tested.listing.corpora)
+            lineage.add_checkpoint(name, listing.corpora)
     return found, curves
 
 
-def _checkpoints(con: Connection, asked: Verification) -> tuple[str, ...]:
+def _checkpoints(con: Connection, asked: Verification, listing: Listing) -> tuple[str, ...]:
     stored = [*known(con, "scores"), *known(con, "model")]
     if not series_of(stored):
         return ()
-    at_hand = inputs.systems_at_hand(con, choose_list(con, asked.trials), asked.corpus)
+    at_hand = inputs.at_hand(con, listing)
     # A series that is named must be whole, so that a gap in it is an error.
     wanted = expanded(asked.systems, {*at_hand, *known(con, "model")})
     return grouped(wanted or at_hand, asked.systems)
 
 
-def _point(own: Inputs) -> Point:
-    listing, settings = own.tested.listing, own.settings
-    system, trials = score_all(own)[0], listing.by_speaker()
-    weights = engine.weights_for(trials, settings)
+def _points(
+    con: Connection, plain: Verification, listing: Listing, score_sets: list[str], models: list[str]
+) -> dict[str, Point]:
+    """EER by the cosine. A name that is both means the imported scores."""
+    lineage, trials, points = Lineage(con), listing.by_speaker(), {}
+    part = inputs.read_part(con, lineage, listing, [], models)
+    inputs.record(lineage, "tested", part)
+    lineage.add_models(models)
+    for name in score_sets:
+        lineage.add("scores", trial_list=listing.name, score_set=name)
+    with store_free(con, lineage), bar(len(plain.checkpoints), "Series", "checkpoint") as progress:
+        weights = engine.weights_for(trials, plain)
+        for name in plain.checkpoints:
+            if name in score_sets:
+                scores = _imported(lineage, listing, name)
+            else:
+                [scores] = scores_by([Cosine()], part, name)
+            system = System(name, "", scores, None, reads_as_llrs=False)
+            points[name] = _point(system, listing, plain, trials, weights)
+            progress.update()
+    return points
+
+
+def _imported(lineage: Lineage, listing: Listing, name: str) -> Doubles:
+    with lineage.reading() as con:
+        scores = inputs.imported_scores(con, listing, name)
+    if len(scores) != len(listing.target):
+        raise changed_meanwhile()
+    return scores
+
+
+def _point(
+    system: System,
+    listing: Listing,
+    settings: Verification,
+    trials: Trials | None,
+    weights: Weights | None,
+) -> Point:
     row: Row = {"metric": "eer", "cases": int((~listing.spoof).sum())}
     try:
         measured = engine.measure(system, listing, settings, trials, weights)

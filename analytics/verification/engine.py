@@ -48,7 +48,7 @@ def prepare(con: Connection, asked: Verification) -> Prepared:
 
 
 def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
-    """The run's rows for each of the store's tables."""
+    """The run's rows for each of the store's tables. Scores come as an iterator, by system."""
     listing, settings = inputs.tested.listing, inputs.settings
     partition = None
     if settings.partitions or settings.costs[1:]:
@@ -87,8 +87,8 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
         "run_breakdowns": parts,
     }
     tables = {name: as_table(found) for name, found in rows.items() if found}
-    if computed := [_score_rows(each) for each in systems if each.score_set is None]:
-        tables["run_scores"] = pa.concat_tables(computed)
+    if computed := [each for each in systems if each.score_set is None]:
+        tables["run_scores"] = map(_score_rows, computed)
     return tables | fitted_tables(systems)
 
 

@@ -1,11 +1,10 @@
-"""Reading everything that a verification run needs, so that the store is free while it computes."""
+"""What a verification run reads. Its vectors are fetched for one model at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from evalstore.analytics.arrays import Doubles
 from evalstore.analytics.backends import TOP_N
@@ -16,7 +15,7 @@ from evalstore.analytics.verification.listing import Listing
 from evalstore.analytics.verification.settings import Verification
 from evalstore.errors import EvalstoreError, not_found
 from evalstore.etl.trials.lists import choose_list
-from evalstore.etl.vectors.stored import load
+from evalstore.etl.vectors.stored import Stored
 from evalstore.etl.whole import ExcludedError
 from evalstore.progress import log
 from evalstore.schema import names
@@ -31,7 +30,7 @@ class Part:
 
     listing: Listing
     imported: dict[str, Doubles] = field(default_factory=dict)
-    vectors: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    vectors: dict[str, Stored] = field(default_factory=dict)
 
 
 @dataclass
@@ -41,18 +40,20 @@ class Inputs:
     labels: dict[str, str]
     tested: Part
     development: Part | None
-    training: dict[str, Training] = field(default_factory=dict)
+    training: dict[str, Callable[[], Training]] = field(default_factory=dict)
 
 
 def gather(
-    con: Connection, asked: Verification, lineage: Lineage, without: Sequence[str] = ()
+    con: Connection,
+    asked: Verification,
+    lineage: Lineage,
+    listing: Listing,
+    notes: list[str],
+    without: Sequence[str] = (),
 ) -> Inputs:
-    notes: list[str] = []
-    name = choose_list(con, asked.trials)
-    listing = listings.read(con, name, asked.corpus, asked.slices, notes)
     score_sets, models = (
         [name for name in found if name not in without]
-        for found in _systems(con, listing, asked.systems, notes)
+        for found in systems_for(con, listing, asked.systems, notes)
     )
     fitted = set(asked.backends) - {"cosine"}
     if fitted and not models:
@@ -61,16 +62,18 @@ def gather(
             "Import vectors with `evalstore ingest FILE --as embeddings`."
         )
     settings = replace(
-        asked, trials=name, systems=(*score_sets, *models), top_n=asked.top_n or TOP_N
+        asked, trials=listing.name, systems=(*score_sets, *models), top_n=asked.top_n or TOP_N
     )
-    parts = [_part(con, listing, score_sets, models)]
+    parts = [read_part(con, lineage, listing, score_sets, models)]
     if asked.development is not None:
         other = listings.read(con, choose_list(con, asked.development), (), (), notes)
-        parts.append(_part(con, other, *_systems(con, other, settings.systems, notes)))
+        parts.append(
+            read_part(con, lineage, other, *systems_for(con, other, settings.systems, notes))
+        )
     inputs = Inputs(settings, notes, model_labels(con), parts[0], next(iter(parts[1:]), None))
     lineage.add_models(models)
     for role, part in zip(("tested", "calibration"), parts, strict=False):
-        _record(lineage, role, part)
+        record(lineage, role, part)
     for model in models if fitted else ():
         _add_training(con, lineage, inputs, model, [part.listing for part in parts])
     return inputs
@@ -78,16 +81,19 @@ def gather(
 
 def systems_at_hand(con: Connection, name: str, corpora: Sequence[str] = ()) -> list[str]:
     """A trial list's imported scores, and the models that have all of its vectors."""
-    scores = column(con, "select score_set from score_sets where trial_list = $name", name=name)
     listing = listings.read(con, name, corpora, (), [])
     if listing.outdated:
         log.warning("%s", listing.outdated)
         return []
-    missing = _missing(con, listing)
+    return at_hand(con, listing)
+
+
+def at_hand(con: Connection, listing: Listing) -> list[str]:
+    scores, missing = _score_sets(con, listing), _missing(con, listing)
     return [*scores, *(model for model in missing if not missing[model])]
 
 
-def _record(lineage: Lineage, role: str, part: Part) -> None:
+def record(lineage: Lineage, role: str, part: Part) -> None:
     listing = part.listing
     lineage.add("trials", role, trial_list=listing.name)
     for name in part.imported:
@@ -101,6 +107,11 @@ def _record(lineage: Lineage, role: str, part: Part) -> None:
             listing.window_ids if part.vectors else pa.nulls(len(listing.segments), pa.int64())
         )
         lineage.add_segments(listing.segments.append_column("window_id", [window_ids]))
+
+
+def _score_sets(con: Connection, listing: Listing) -> list[str]:
+    sql = "select score_set from score_sets where trial_list = $name order by rowid"
+    return column(con, sql, name=listing.name)
 
 
 def _missing(con: Connection, listing: Listing) -> dict[str, int]:
@@ -118,14 +129,13 @@ def _missing(con: Connection, listing: Listing) -> dict[str, int]:
     return {model: total - done for model, done in rows}
 
 
-def _systems(
+def systems_for(
     con: Connection, listing: Listing, wanted: Sequence[str], notes: list[str]
 ) -> tuple[list[str], list[str]]:
     """The imported scores and the models to evaluate: those named, or all that cover the list."""
     if listing.outdated:
         raise listing.outdated
-    sql = "select score_set from score_sets where trial_list = $name order by rowid"
-    score_sets, missing = column(con, sql, name=listing.name), _missing(con, listing)
+    score_sets, missing = _score_sets(con, listing), _missing(con, listing)
     known = names.known(con, "model")
 
     def gap(model: str) -> str:
@@ -157,16 +167,20 @@ def _systems(
     return score_sets, models
 
 
-def _part(con: Connection, listing: Listing, score_sets: list[str], models: list[str]) -> Part:
-    part = Part(listing)
+def imported_scores(con: Connection, listing: Listing, name: str) -> Doubles:
     sql = (
         "select score from imported_scores where trial_list = ? and score_set = ? order by trial_no"
     )
-    for name in score_sets:
-        scores = con.sql(sql, params=[listing.name, name]).to_arrow_table()
-        part.imported[name] = scores["score"].to_numpy()
+    scores: Doubles = con.sql(sql, params=[listing.name, name]).to_arrow_table()[0].to_numpy()
+    return scores
+
+
+def read_part(
+    con: Connection, lineage: Lineage, listing: Listing, score_sets: list[str], models: list[str]
+) -> Part:
+    part = Part(listing, {name: imported_scores(con, listing, name) for name in score_sets})
     if listing.window_ids is not None:
-        part.vectors = {model: load(con, model, listing.window_ids) for model in models}
+        part.vectors = Stored.of_models(con, lineage, models, listing.window_ids)
     return part
 
 

@@ -72,50 +72,59 @@ def _named_apart(systems: list[System]) -> list[System]:
 
 
 def _of_model(inputs: Inputs, model: str) -> Iterator[System]:
-    settings = inputs.settings
-    tested = _Scorer(inputs.tested, model)
-    other = _Scorer(inputs.development, model) if inputs.development else None
-    for name in settings.backends:
-        training = inputs.training.get(model)
-        backend = backends.fit(name, training, top_n=settings.top_n, lda=settings.lda)
+    """Memory holds one set of vectors at a time: to train on, to test, or to calibrate on."""
+    fitted, other = _fitted(inputs, model), inputs.development
+    tested = scores_by(fitted, inputs.tested, model)
+    known = scores_by(fitted, other, model) if other else None
+    for place, (name, backend) in enumerate(zip(inputs.settings.backends, fitted, strict=True)):
         yield System(
             inputs.labels[model] + ("" if name == "cosine" else f"+{name}"),
             backend.recipe,
-            tested.scores(backend),
-            other.scores(backend) if other else None,
+            tested[place],
+            known[place] if known else None,
             not backend.rests_on_cosines,
             model=model,
             backend=backend,
         )
 
 
+def _fitted(inputs: Inputs, model: str) -> list[Backend]:
+    asked, training = inputs.settings, inputs.training[model]() if inputs.training else None
+    return [backends.fit(n, training, top_n=asked.top_n, lda=asked.lda) for n in asked.backends]
+
+
+def scores_by(fitted: list[Backend], part: Part, model: str) -> list[Doubles]:
+    """One model's scores on one list, by each back end."""
+    return list(map(_Scorer(part, model).scores, fitted))
+
+
 class _Scorer:
-    """One model on one list. The back ends that rest on cosines share them."""
+    """The back ends that rest on cosines share them."""
 
     def __init__(self, part: Part, model: str) -> None:
         self._listing = part.listing
-        self._raw = part.vectors[model]
+        self._stored = part.vectors[model]
         self._plain: tuple[Doubles, Doubles] | None = None
 
     def scores(self, backend: Backend) -> Doubles:
         pairs = self._listing.enroll, self._listing.test
         if backend.rests_on_cosines:
             if self._plain is None:
-                unit = self._unit(backend)
+                unit = self._by_side(*self._stored.read(turn=normalised))
                 self._plain = unit, Cosine().sides(unit).products(*pairs)
             unit, products = self._plain
             scores = backend.sides(unit).scores(*pairs, products)
         else:
             self._plain = None
-            unit = self._unit(backend)
+            unit = self._by_side(backend.project(*self._stored.read()))
             scores = backend.sides(unit).scores(*pairs)
         failed = np.asarray(~unit.any(axis=1))
         scores[failed[pairs[0]] | failed[pairs[1]]] = np.nan
         return scores
 
-    def _unit(self, backend: Backend) -> Doubles:
+    def _by_side(self, unit: Doubles) -> Doubles:
         """A vector for each side: the mean direction of its utterances."""
-        unit, listing = backend.project(self._raw), self._listing
+        listing = self._listing
         if len(unit) == listing.sides:
             return unit
         return normalised(sums(unit, listing.side_of, listing.sides))

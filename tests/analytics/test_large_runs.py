@@ -8,18 +8,19 @@ import pytest
 
 from evalstore import EvalstoreError, Store
 from evalstore.analytics.arrays import normalised
-from evalstore.analytics.open_set import cells, held_out, inputs
+from evalstore.analytics.open_set import cells, held_out
 from evalstore.analytics.open_set.leave_one_out import engine, resampling, search
 from evalstore.analytics.open_set.leave_one_out.cell import Cell
 from evalstore.analytics.open_set.leave_one_out.figures import Figures
 from evalstore.analytics.scoring import Vectors
+from evalstore.etl.vectors import stored
 from evalstore.schema import relations
 
 QUICK = {"enroll": [4]}
 
 
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(inputs, "_FEW_VECTORS", 0)
+    monkeypatch.setattr(stored, "_FEW_VECTORS", 0)
     monkeypatch.setattr(cells, "_BATCH_PROBES", 1)
 
 
