@@ -104,18 +104,15 @@ def _require_inputs(con: Connection, run: str, models_before: set[tuple[str, obj
     Vectors that a job has added meanwhile only make it out of date.
     """
     replaced = [model for model, _ in models_before - _models(con)]
-    lost = column(
-        con,
+    sql = (
         "select coalesce(model, corpus, condition, score_set, trial_list, rttm, uem) "
-        "from changed_inputs where run = $run and input <> 'vectors' "
-        "union select model from run_inputs "
-        "where run = $run and list_contains($replaced::varchar[], model) "
+        "from changed_inputs where input <> 'vectors' "
+        "union select model from run_inputs where list_contains($replaced::varchar[], model) "
         "union select corpus from run_audio where run = $run "
         "and window_id is not null and window_id not in (select window_id from windows) "
-        "order by all",
-        run=run,
-        replaced=replaced,
+        "order by all"
     )
+    lost = column(con, lineage.of_runs(sql), run=run, replaced=replaced)
     if lost:
         raise EvalstoreError(
             f"Another command changed or dropped {', '.join(lost)} while the run was computed, so "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 # The columns of run_inputs that name something in the store.
 THINGS = ("corpus", "model", "condition", "trial_list", "score_set", "rttm", "uem")
+
+# Each reads those before it.
+_HASHING = ("run_inputs", "input_digests", "changed_inputs", "run_changes")
 
 _CORRECTIONS = """
 select '' as run, corpus, number, kind, segment, speaker, other_speaker, created_at
@@ -127,10 +131,26 @@ def stamp(con: Connection, which: str) -> None:
     )
 
 
+def of_runs(sql: str, runs: str = "$run") -> str:
+    """The query, made to hash only the inputs of the runs that those parameters name.
+
+    The views hash every run's, whatever the filter.
+    """
+
+    def own(text: str) -> str:
+        return re.sub(rf"\b({'|'.join(_HASHING)})\b", r"own_\1", text)
+
+    steps = [f"own_run_inputs as (from run_inputs where run in ({runs}))"]
+    steps += [f"own_{name} as (\n{own(relations.code()[name].sql)}\n)" for name in _HASHING[1:]]
+    return f"with {', '.join(steps)} from (\n{own(sql)}\n)"
+
+
 def changes(con: Connection, run: str) -> list[str]:
     """What has changed since the run read it, as in "corpus calls has other labels"."""
     sql = "select concat_ws(' ', kind, name, change) from run_changes where run = $run order by all"
-    return column(con, sql, run=run)
+    # A reader keeps the hashes of all runs for its next question, which pays where they are few.
+    [few] = column(con, "select count(*) <= 2 from runs")
+    return column(con, sql if few else of_runs(sql), run=run)
 
 
 def notice(con: Connection, run: str) -> str | None:

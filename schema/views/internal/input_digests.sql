@@ -30,22 +30,27 @@ of_segments as (
     group by run, corpus
 ),
 
+vectors_read as (
+    select distinct case when not whole then run end as run, model, corpus
+    from run_inputs
+    where input = 'vectors'
+),
+
 windows_read as (
-    select null as run, model, corpus, window_id
-    from (select distinct model, corpus from run_inputs where input = 'vectors' and whole)
-    join windows using (corpus)
+    select null as run, corpus, window_id
+    from windows
+    semi join (from vectors_read where run is null) using (corpus)
     union all
-    select run, model, corpus, window_id
-    from (select distinct run, model, corpus from run_inputs where input = 'vectors' and not whole)
-    join run_audio using (run, corpus)
+    select distinct run, corpus, window_id from run_audio semi join vectors_read using (run, corpus)
 ),
 
 -- A stored vector never changes, so it is enough to know which windows have one.
 of_vectors as (
-    select run, model, corpus, sum(distinct window_id) as vectors
-    from windows_read
+    select v.run as run, model, v.corpus as corpus, sum(window_id) as vectors
+    from vectors_read as v
+    join windows_read as w on w.run is not distinct from v.run and w.corpus = v.corpus
     semi join embeddings using (model, window_id)
-    group by run, model, corpus
+    group by v.run, model, v.corpus
 ),
 
 of_plans as (
