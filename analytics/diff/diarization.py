@@ -13,6 +13,7 @@ from evalstore.analytics.diff.pairing import (
 from evalstore.analytics.queries import query
 from evalstore.analytics.statistics import sign_flip_interval, speakers_to_compare
 from evalstore.schema.connections import Connection
+from evalstore.schema.lineage import of_runs
 from evalstore.schema.rows import Row, column, fetch, registered
 
 _METRICS = ("der", "jer", "miss", "false_alarm", "confusion")
@@ -36,7 +37,8 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
         ]
     flips = con.sql(query("diff_stretches"), params=runs._asdict() | named(pairs[0]))
     stretches, notes = flips.to_arrow_table(), []
-    if lost := column(con, query("diff_lost_regions"), **runs._asdict()):
+    sql = of_runs(query("diff_lost_regions"), "$before, $after")
+    if lost := column(con, sql, **runs._asdict()):
         stretches = stretches.slice(0, 0)
         notes.append(f"There are no flips, as the regions that run {lost[0]} scored were replaced.")
     with registered(con, "stretches", stretches):

@@ -42,7 +42,8 @@ def pair(con: Connection, runs: Both[str], choice: Choice) -> Paired:
 
 def changes(con: Connection, runs: Both[str]) -> pa.Table:
     """A row for each setting, correction, input and label that differs. Null means absent."""
-    inputs = con.sql(query("diff_inputs"), params=runs._asdict()).to_arrow_table()
+    sql = lineage.of_runs(query("diff_inputs"), "$before, $after")
+    inputs = con.sql(sql, params=runs._asdict()).to_arrow_table()
     # A setting that a run's version did not know yet has its default.
     before, after = (
         vars(settings_of(row["kind"]).of_run(row)) for row in (_stored(con, run) for run in runs)
