@@ -17,7 +17,9 @@ from evalstore.analytics import udfs
 from evalstore.analytics.queries import query
 from evalstore.schema import relations
 from evalstore.schema.connections import Connection, memory_connection
-from evalstore.schema.rows import Row, insert, with_constants
+from evalstore.schema.rows import Row, column, insert, with_constants
+
+_KEPT = "32MB"
 
 
 class _Spool(Iterator[pa.Table]):
@@ -82,6 +84,11 @@ class Workspace:
         for table in self._filled.keys() & tables:
             self._aside[table].add(self.con.table(table).to_arrow_table())
             self.con.execute(f"create or replace table {table} as from {table} limit 0")
+
+    def spill(self) -> None:
+        """Move the tables to the temporary folder. A query fetches only the columns it needs."""
+        [limit] = column(self.con, "select current_setting('memory_limit')")
+        self.con.execute(f"set memory_limit = '{_KEPT}'; set memory_limit = '{limit}'")
 
     def results(self) -> dict[str, pa.Table]:
         """The rows of every table that was filled. Those of the run's inputs are saved apart.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalstore.analytics import backends
-from evalstore.analytics.arrays import Numbers, normalised
+from evalstore.analytics.arrays import Doubles, Numbers, normalised
 from evalstore.analytics.backends import stored
 from evalstore.analytics.backends.base import Backend
 from evalstore.analytics.open_set.coverage import option
 from evalstore.analytics.open_set.inputs import Inputs
 from evalstore.analytics.open_set.leave_one_out.cell import Cell
+from evalstore.analytics.open_set.unit_rows import UnitRows
 from evalstore.analytics.scoring import Vectors
 from evalstore.analytics.workspace import Workspace
 from evalstore.errors import EvalstoreError
@@ -60,6 +62,8 @@ def describe_run(space: Workspace, inputs: Inputs) -> None:
     )
     space.add("run_speakers", inputs.speakers)
     space.add("run_windows", inputs.windows)
+    if len(inputs.windows) > _BATCH_PROBES:
+        space.spill()
 
 
 def cells(
@@ -76,7 +80,10 @@ def cells(
     raw = inputs.vectors[model].read(probe_rows, enrol_rows)
     enrolments = _projected(raw.pop(), fitted)
     found = averaged(space, model, seconds, windows["window_id"].take(enrol_rows), enrolments)
-    unit = normalised(_projected(raw.pop(), fitted))
+    if fitted is None and len(probe_rows) > _BATCH_PROBES:
+        unit = cast(Doubles, UnitRows(raw.pop()))
+    else:
+        unit = normalised(_projected(raw.pop(), fitted))
     probes = Vectors(fitted.probe_factors(unit) if fitted else unit, speaker_no[probe_rows])
     enrolled = np.bincount(speaker_no[enrol_rows], minlength=speaker_no.max() + 1) > 0
     for n_enroll in inputs.protocol.enroll or ():

@@ -98,7 +98,7 @@ def _points(cell: RunCell, headline: Figures, inputs: Inputs) -> list[Row]:
 
 def _candidates(cell: RunCell, whole: Figures, inputs: Inputs) -> pa.Table:
     """Each probe's best two rivals and its own speaker, in order. A rival wins a tie."""
-    found, windows = whole.matches, inputs.windows.take(cell.probe_rows)
+    found, windows = whole.matches, inputs.windows.select(["window_id", "speaker_no"])
     scores = np.column_stack([found.first, found.second, found.own])
     numbers = np.column_stack([found.first_no, found.second_no, whole.cell.probes.speaker_no])
     order = np.argsort(-scores, axis=1, kind="stable")
@@ -106,7 +106,7 @@ def _candidates(cell: RunCell, whole: Figures, inputs: Inputs) -> pa.Table:
     exists = np.isfinite(scores)
     offsets = np.concatenate([[0], exists.sum(axis=1).cumsum()]).astype(np.int32)
     return (
-        windows.select(["window_id", "speaker_no"])
+        windows.take(cell.probe_rows)
         .append_column("candidates", pa.ListArray.from_arrays(offsets, numbers[exists]))
         .append_column("scores", pa.ListArray.from_arrays(offsets, scores[exists]))
     )
