@@ -1,4 +1,6 @@
-"""Every benchmark in turn, each in a process of its own. Run it on an idle machine.
+"""Every benchmark of speed, memory or size, each in a process of its own. Use an idle machine.
+
+gpu.py is left out, as it needs a GPU.
 
 python benchmarks/everything.py
 """
@@ -6,6 +8,7 @@ python benchmarks/everything.py
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 BENCHMARKS = (
@@ -13,11 +16,15 @@ BENCHMARKS = (
     "feeding.py",
     "decoding.py",
     "ingest.py",
+    "shards.py",
     "size.py",
     "gallery.py",
-    "growth.py",
+    "features.py",
+    "memory.py",
+    "memory.py --shape study",
     "study.py",
     "open_set.py",
+    "given_lists.py {new_folder}",
     "report.py",
     "explorer.py",
     "trials.py",
@@ -35,8 +42,10 @@ def main():
     for line in BENCHMARKS:
         script, *arguments = line.split()
         print(f"\n== {line}", flush=True)
-        if subprocess.call([sys.executable, Path(__file__).with_name(script), *arguments]):
-            failed.append(line)
+        with tempfile.TemporaryDirectory() as folder:
+            words = [word.format(new_folder=Path(folder, "new")) for word in arguments]
+            if subprocess.call([sys.executable, Path(__file__).with_name(script), *words]):
+                failed.append(line)
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 

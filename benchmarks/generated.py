@@ -5,6 +5,9 @@ from hashlib import sha256
 import numpy as np
 import pyarrow as pa
 
+from evalstore.etl.trials.lists import store_trials
+from evalstore.etl.trials.pairs import Coded
+from evalstore.etl.trials.reading import TrialList
 from evalstore.etl.windows import plan_windows
 from evalstore.schema import vectors
 from evalstore.schema.rows import insert
@@ -83,3 +86,22 @@ def fill(store, speakers, noises, *, dim=32, **corpus):
     for seed, (model, noise) in enumerate(noises.items()):
         add_model(store, model, windows, voices(windows, noise, dim=dim, seed=seed))
     return store
+
+
+def add_trials(store, name="list"):
+    """Each segment against the next of its speaker's, and against one of another speaker's."""
+    rows = store.sql(
+        "select name, dense_rank() over (order by speaker) - 1 as number from segments "
+        "order by number, name"
+    )
+    ids, speaker = Coded.of(rows["name"].to_pylist()), rows["number"].to_numpy()
+    place, counts = np.arange(len(rows)), np.bincount(speaker)
+    first, count = (counts.cumsum() - counts)[speaker], counts[speaker]
+    same = first + (place - first + 1) % count
+    other = (first + np.random.default_rng(0).integers(count, len(rows))) % len(rows)
+    enroll, test = (
+        Coded(ids.values, ids.codes[np.append(*sides)]) for sides in ((place, place), (same, other))
+    )
+    trials = TrialList.of(enroll, test, np.repeat(np.int8([1, 0]), len(rows)))
+    with store.db.write() as con:
+        store_trials(con, name, trials, "generated")

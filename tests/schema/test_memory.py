@@ -41,14 +41,14 @@ def own(small, tmp_path):
 def large(tmp_path_factory):
     """330 MB of vectors, of which one model at one length has 10 MB."""
     folder = tmp_path_factory.mktemp("large")
-    benchmark.generate(folder / "store.duckdb", 30_000, 12, 256, 6)
+    benchmark.generate(folder / "store.duckdb", benchmark.Shape(167, 60, 3, 12, 256))
     yield folder / "store.duckdb"
     shutil.rmtree(folder)
 
 
 @pytest.mark.slow
 def test_commands_stay_within_a_cap_that_could_not_hold_the_store(large):
-    steps = benchmark.commands(large.parent, evaluate=False)
+    steps = benchmark.commands(large.parent, run="audited")
     cap = 600 * 10**6
     for step in ("audit", "export", "export-run", "export-anonymize", "drop-model", "merge"):
         status, _, peak, said = benchmark.measure(large, steps[step], cap, resident=True)
