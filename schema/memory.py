@@ -1,5 +1,6 @@
 """Keeping DuckDB within the memory that the process may use, and the folder that it spills to."""
 
+import glob
 import math
 import os
 import shutil
@@ -49,7 +50,9 @@ def spill_folder() -> Iterator[str]:
 @cache
 def _clear_spills(place: Path) -> None:
     # An empty folder may be one that is about to be locked.
-    for folder in {file.parent for file in place.glob(f"{_SPILL}*/duckdb_temp_*")}:
+    # Path.glob would raise where another command removes its folder just then.
+    files = glob.glob(f"{_SPILL}*/duckdb_temp_*", root_dir=place)  # noqa: PTH207
+    for folder in {(place / file).parent for file in files}:
         with suppress(OSError), _locked(folder) as free:
             if free:
                 shutil.rmtree(folder)

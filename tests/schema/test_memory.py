@@ -182,3 +182,20 @@ def test_a_copy_in_small_batches_is_whole_and_in_the_order_of_its_new_names(
     voices = "select list_sort(list(vector)) from embeddings join windows using (window_id) "
     voices += "group by speaker order by all"
     assert hidden.sql(voices) == own.sql(voices)
+
+
+def test_a_spill_folder_may_vanish_while_old_ones_are_cleared(tmp_path, monkeypatch):
+    ending, killed = (tmp_path / f"evalstore-spill-{name}" for name in ("ending", "killed"))
+    for folder in (ending, killed):
+        folder.mkdir()
+    (killed / "duckdb_temp_0").touch()
+    scandir = os.scandir
+
+    def too_late(path):
+        if str(path) == str(ending):
+            ending.rmdir()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", too_late)
+    memory._clear_spills(tmp_path)
+    assert not list(tmp_path.iterdir())
