@@ -41,14 +41,14 @@ def own(small, tmp_path):
 def large(tmp_path_factory):
     """330 MB of vectors, of which one model at one length has 10 MB."""
     folder = tmp_path_factory.mktemp("large")
-    benchmark.generate(folder / "store.duckdb", 30_000, 12, 256, 6)
+    benchmark.generate(folder / "store.duckdb", benchmark.Shape(167, 60, 3, 12, 256))
     yield folder / "store.duckdb"
     shutil.rmtree(folder)
 
 
 @pytest.mark.slow
 def test_commands_stay_within_a_cap_that_could_not_hold_the_store(large):
-    steps = benchmark.commands(large.parent, evaluate=False)
+    steps = benchmark.commands(large.parent, run="audited")
     cap = 600 * 10**6
     for step in ("audit", "export", "export-run", "export-anonymize", "drop-model", "merge"):
         status, _, peak, said = benchmark.measure(large, steps[step], cap, resident=True)
@@ -182,3 +182,20 @@ def test_a_copy_in_small_batches_is_whole_and_in_the_order_of_its_new_names(
     voices = "select list_sort(list(vector)) from embeddings join windows using (window_id) "
     voices += "group by speaker order by all"
     assert hidden.sql(voices) == own.sql(voices)
+
+
+def test_a_spill_folder_may_vanish_while_old_ones_are_cleared(tmp_path, monkeypatch):
+    ending, killed = (tmp_path / f"evalstore-spill-{name}" for name in ("ending", "killed"))
+    for folder in (ending, killed):
+        folder.mkdir()
+    (killed / "duckdb_temp_0").touch()
+    scandir = os.scandir
+
+    def too_late(path):
+        if str(path) == str(ending):
+            ending.rmdir()
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", too_late)
+    memory._clear_spills(tmp_path)
+    assert not list(tmp_path.iterdir())
