@@ -138,6 +138,7 @@ def _suspects(segments: Segments) -> list[Row]:
             "own_score": own[i],
             "closest": segments.speaker(closest[i])["speaker"],
             "closest_score": score[i],
+            "closest_corpus": segments.speaker(closest[i])["corpus"],
         }
         for rank, (i, row) in enumerate(((i, segments.segment(i)) for i in worst), 1)
     ]

@@ -25,7 +25,8 @@ create table suspect_segments (
     end_s double, -- Where that window ends.
     own_score double not null, -- The cosine with the centroid of the speaker's other segments.
     closest varchar not null, -- The other speaker whose centroid is closest.
-    closest_score double not null -- The cosine with that centroid.
+    closest_score double not null, -- The cosine with that centroid.
+    closest_corpus varchar -- That speaker's corpus. Null in an audit of format 1 that read several.
 );
 
 -- One row per audit, model and pair of speakers, for the pairs that sound most alike.

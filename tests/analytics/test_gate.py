@@ -297,8 +297,7 @@ def test_a_group_of_trials_whose_scores_have_moved_fails_with_the_same_eer(tmp_p
     ("terminal", "opening"), [(True, "Gate: pass\n="), (False, "# Gate: pass")]
 )
 def test_a_terminal_gets_text_and_a_pipe_markdown(store, capsys, monkeypatch, terminal, opening):
-    generated.fill(store, 12, {"old": 1.0, "new": 1.0})
     monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
-    words = ["gate", "new", "--against", "old", "--margin", "99%", "--db", str(store.path)]
+    words = ["gate", "better", "--against", "old", "--db", str(store.path)]
     assert main(words, standalone_mode=False) == 0
     assert capsys.readouterr().out.startswith(opening)

@@ -153,7 +153,7 @@ def test_a_video_is_taken_once_or_named(tmp_path, caplog):
         "/b/3.mkv": "holds no audio that can be decoded",
         "/b/4.avi": "is in a format that is not read",
     }
-    assert "converted copy beside them: 1 .flac, 1 .mkv." in caplog.text
+    assert "converted copy beside them: 1 .mkv, 1 .wav." in caplog.text
 
 
 def test_a_clip_in_several_formats_is_one_segment(store, tmp_path):

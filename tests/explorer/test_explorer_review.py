@@ -65,6 +65,11 @@ def test_a_name_from_another_corpus_is_never_offered_as_a_clips_label(store):
     windows["number"][stray] = windows["number"][~ours & (windows["speaker"] == "s0004")][0]
     generated.add_model(store, "model", windows, generated.voices(windows, 0.3))
     run, visitor = store.evaluate_open_set(enroll=4, far="5%"), Visitor(store)
+    store.audit()
+    worst = store.sql(
+        "select speaker, closest, closest_corpus from suspect_segments where rank = 1"
+    )
+    assert [*worst.to_pylist()[0].values()] == ["s0003", "s0004", "theirs"]
     assert "s0003 or s0004?" not in visitor.get("review").text
     page = visitor.get("open-set/probe", run=run, window=windows["window_id"][stray][-1])
     assert "Closest other: s0004" in page.text

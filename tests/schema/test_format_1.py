@@ -27,6 +27,7 @@ NEW_COLUMNS = {
     "top_s_eer top_s_eer_low top_s_eer_high top1_eer top1_eer_low top1_eer_high",
     "skipped_rows": "speaker",
     "slice_results": "finding",
+    "suspect_segments": "closest_corpus",
     "trial_pairs": "group_no",
     "trials": "spoof attributes",
     "trial_scores": "spoof attributes",
@@ -34,7 +35,8 @@ NEW_COLUMNS = {
     "verification_slices": "far far_low far_high frr frr_low frr_high",
     "verification_results": "c_miss c_fa spoof_eer spoof_eer_low spoof_eer_high sasv_eer "
     "sasv_eer_low sasv_eer_high a_dcf a_dcf_low a_dcf_high a_dcf_threshold spoof_far "
-    "spoof_far_low spoof_far_high primary_cost min_primary_cost equalised_eer",
+    "spoof_far_low spoof_far_high primary_cost min_primary_cost equalised_eer "
+    "deployed_threshold",
 }
 NEW_FIELDS = {"out_of_date", "changed", "test", "options", "can_enroll", "fill_plan"}
 NEW_IN_RULES = {"backend", "calibration", "inputs", "test_vectors", "ties"}

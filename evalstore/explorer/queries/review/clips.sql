@@ -1,3 +1,4 @@
+-- A clip can be given only to a speaker of its own corpus. In another, a name is somebody else's.
 with audited as (
     -- At 1, a clip fits the other speaker better by as much as clips usually fit their own.
     select
@@ -5,9 +6,9 @@ with audited as (
         (closest_score - own_score) / $gap::double as doubt
     from suspect_segments
     where run = $audit and model = $audit_model and closest_score > own_score
+        and closest_corpus = corpus
 ),
 
--- A clip can be given only to a speaker of its own corpus. In another, a name is somebody else's.
 as_probes as (
     select
         corpus, segment, speaker, count(*) as errors,
