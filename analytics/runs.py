@@ -11,6 +11,7 @@ from evalstore.etl.names import check_name, numbered
 from evalstore.progress import log
 from evalstore.schema import lineage
 from evalstore.schema.connections import Connection
+from evalstore.schema.contents import refuse_results_alone
 from evalstore.schema.database import Database
 from evalstore.schema.rows import Row, column, fetch, insert, with_constants
 
@@ -24,9 +25,11 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
 
     check_name(name)
     with db.read() as con:
+        refuse_results_alone(con, "nothing to evaluate")
+        models = _models(con)
         work = asked.prepare(con)
         record, settings = work.lineage.record(), work.settings.as_json()
-        inputs, models = record["run_inputs"].to_pylist(), _models(con)
+        inputs = record["run_inputs"].to_pylist()
         if name is not None:
             _choose_name(con, [name], work.settings, inputs)
     work.lineage.reading = db.read
@@ -60,9 +63,10 @@ def make(db: Database, asked: Settings, name: str | None = None) -> str:
     return run
 
 
-def main_current(con: Connection) -> list[Row]:
-    """The main current run of each protocol. Those that carry a verdict come first."""
-    return fetch(con, Path(__file__).with_name("main_runs.sql").read_text("utf-8"))
+def main_runs(con: Connection, *, current: bool = True) -> list[Row]:
+    """The main run of each protocol. Those that carry a verdict come first."""
+    sql = Path(__file__).with_name("main_runs.sql").read_text("utf-8")
+    return fetch(con, sql, current=current)
 
 
 def _choose_name(con: Connection, names: Iterable[str], made: Settings, inputs: list[Row]) -> str:
@@ -103,18 +107,15 @@ def _require_inputs(con: Connection, run: str, models_before: set[tuple[str, obj
     Vectors that a job has added meanwhile only make it out of date.
     """
     replaced = [model for model, _ in models_before - _models(con)]
-    lost = column(
-        con,
+    sql = (
         "select coalesce(model, corpus, condition, score_set, trial_list, rttm, uem) "
-        "from changed_inputs where run = $run and input <> 'vectors' "
-        "union select model from run_inputs "
-        "where run = $run and list_contains($replaced::varchar[], model) "
+        "from changed_inputs where input <> 'vectors' "
+        "union select model from run_inputs where list_contains($replaced::varchar[], model) "
         "union select corpus from run_audio where run = $run "
         "and window_id is not null and window_id not in (select window_id from windows) "
-        "order by all",
-        run=run,
-        replaced=replaced,
+        "order by all"
     )
+    lost = column(con, lineage.of_runs(sql), run=run, replaced=replaced)
     if lost:
         raise EvalstoreError(
             f"Another command changed or dropped {', '.join(lost)} while the run was computed, so "

@@ -56,6 +56,14 @@ def contents(con: Connection) -> dict[str, Table]:
     return {table.name: table for table in tables if table}
 
 
+def refuse_results_alone(con: Connection, lacking: str) -> None:
+    """For work that needs the rows which a copy with --anonymize and --no-embeddings lacks."""
+    if con.execute("from summarised_runs limit 1").fetchall():
+        raise EvalstoreError(
+            f"This copy has the results of runs, and {lacking}. Use a store that has the data."
+        )
+
+
 def listed(columns: tuple[str, ...]) -> str:
     return ", ".join(f'"{name}"' for name in columns)
 

@@ -3,13 +3,12 @@
 import math
 import os
 import re
-import shutil
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,8 +17,9 @@ import duckdb
 from evalstore.caps import is_out_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
-from evalstore.schema import files, format_1, guard, install, sources
-from evalstore.schema.connections import Connection, attach, confine, memory_connection
+from evalstore.schema import access, files, format_1, guard, install, sources
+from evalstore.schema.compacting import has_stale_bytes, replace_file
+from evalstore.schema.connections import Connection, Reading, attach, confine, memory_connection
 from evalstore.schema.files import FILE_ERRORS
 from evalstore.schema.guard import Catalog
 from evalstore.schema.locks import attach_when_free
@@ -34,6 +34,7 @@ _known: dict[Path, tuple[object, Catalog]] = {}
 _LEFT_LOG = (
     "%s holds changes of a killed command. Run `evalstore check` before you copy or send the store."
 )
+_STALE = "The change is saved, but old bytes stay in the file until the next write or `check`: %s"
 
 T = TypeVar("T")
 
@@ -75,6 +76,7 @@ class Database:
     def read(self, allow: Sequence[Path] = ()) -> Iterator[Connection]:
         """A connection that changes nothing, and reaches no file beyond the store and ``allow``."""
         with self._open("read_only", allow) as con:
+            con.let_go = partial(self._let_go, con)
             yield con
 
     @contextmanager
@@ -85,7 +87,7 @@ class Database:
 
         With ``inspect``, a change to what evalstore defines is rolled back too.
         """
-        if create and not self.exists():
+        if new := create and not self.exists():
             files.create_store(self.path)
         # A command may have been killed after its new file took this one's place.
         files.clear_scratch(self.path.resolve())
@@ -95,14 +97,29 @@ class Database:
                     con.execute("begin")
                     if not catalog.has_current_code:
                         install.store_code(con)
-                    yield con
+                    with self._removed_on_error(con) if new else nullcontext():
+                        yield con
                     sources.save(con)
                     if inspect or not catalog.has_current_code:
                         catalog = _inspected(con)
+                    stale = has_stale_bytes(con)
                     self._commit(con)
                     _known[self.path] = self.state(), catalog
-                    return
+                    break
             self.rewrite(lambda con: None)
+        if stale and not files.is_scratch(self.path):
+            try:
+                self.compact()
+            except EvalstoreError as error:
+                log.warning(_STALE, error)
+
+    def compact(self) -> None:
+        """Write the file again if it has stale bytes. That is one copy, where a rewrite is two."""
+        target = self.path.resolve()
+        with files.scratch_folder(target) as folder, self._open("read_write", [folder]) as con:
+            if has_stale_bytes(con):
+                con.execute("checkpoint store")
+                replace_file(con, "store", target, folder)
 
     def rewrite(self, change: Callable[[Connection], T]) -> T:
         """Make a change in a new file that takes the old one's place, so no deleted byte stays.
@@ -111,7 +128,7 @@ class Database:
         """
         target = self.path.resolve()
         with files.scratch_folder(target) as folder, self._open("read_write", [folder]) as con:
-            changed, compact = folder / "changed.duckdb", folder / "compact.duckdb"
+            changed = folder / "changed.duckdb"
             catalog = self.catalog
             con.execute("checkpoint store")
             attach(con, changed, "copy")
@@ -126,12 +143,7 @@ class Database:
                 install.store_code(con)
             result = change(con)
             con.execute("commit")
-            attach(con, compact, "theirs")
-            con.execute("copy from database copy to theirs; checkpoint theirs; use memory")
-            shutil.copymode(target, compact)
-            # Both files stay locked until the old one is closed, so nobody writes in between.
-            compact.replace(target)
-            con.execute("detach store")
+            replace_file(con, "copy", target, folder)
         if catalog.version == 1 and not files.is_scratch(target):
             log.info(
                 "%s now has store format %d, which evalstore 0.1 cannot open.", self.path, FORMAT
@@ -139,10 +151,14 @@ class Database:
         return result
 
     def fold_in_log(self) -> None:
-        """Bring what a killed command committed into the file itself, where that can be written."""
+        """Finish what a killed command left in its log or as stale bytes, if the file allows."""
         if self.log_file.exists() and os.access(self.path, os.W_OK):
             with self._open("read_write") as con:
                 con.execute("checkpoint store")
+        with self.read() as con:
+            stale = self.catalog.version == FORMAT and has_stale_bytes(con)
+        if stale and os.access(self.path, os.W_OK):
+            self.compact()
 
     def copy_from(self, con: Connection) -> None:
         """Become a copy of the connection's store, with all that it holds."""
@@ -179,16 +195,13 @@ class Database:
     def _open(
         self, mode: str, allow: Sequence[Path] = (), *, trusting: bool = False
     ) -> Iterator[Connection]:
-        with _thread_locks[self.path.resolve()], memory_connection() as con:
+        lock = _thread_locks[self.path.resolve()]
+        with lock, access.creating_like(self.path), memory_connection() as con:
             try:
                 self._attach(con, "store", mode)
                 confine(con, allow)
                 if not trusting:
-                    if _known.get(self.path, (None,))[0] != (state := self.state()):
-                        _known[self.path] = state, self._require_sound(self._vetted(con))
-                        if mode == "read_only" and self.log_file.exists():
-                            log.warning(_LEFT_LOG, self.log_file)
-                    con.use("store", _on_demand(self.catalog.version, mode))
+                    self._use(con, mode)
                 yield con
             except duckdb.Error as error:
                 # A failed checksum has no class of its own.
@@ -196,6 +209,38 @@ class Database:
                 if not of_file or is_out_of_memory(error):
                     raise
                 raise EvalstoreError(f"{self.path}: {error}\n{_remedy(error)}") from error
+
+    @contextmanager
+    def _removed_on_error(self, con: Connection) -> Iterator[None]:
+        """A first write that fails leaves no file, unless another command has filled it."""
+        sql = "from duckdb_tables() where estimated_size > 0 and table_name <> 'store_info'"
+        filled = con.execute(sql).fetchall()
+        try:
+            yield
+        except BaseException:
+            if not filled:
+                with suppress(OSError):
+                    self.path.resolve().unlink()
+            raise
+
+    def _use(self, con: Connection, mode: str) -> None:
+        if _known.get(self.path, (None,))[0] != (state := self.state()):
+            _known[self.path] = state, self._require_sound(self._vetted(con))
+            if mode == "read_only" and self.log_file.exists():
+                log.warning(_LEFT_LOG, self.log_file)
+        con.use("store", _on_demand(self.catalog.version, mode))
+
+    @contextmanager
+    def _let_go(self, con: Connection) -> Iterator[Reading]:
+        con.forget()
+        con.duckdb.execute("use memory; detach store")
+        (lock := _thread_locks[self.path.resolve()]).release()
+        try:
+            yield self.read
+        finally:
+            lock.acquire()
+        self._attach(con, "store", "read_only")
+        self._use(con, "read_only")
 
     def _commit(self, con: Connection) -> None:
         con.execute("commit")
@@ -220,7 +265,10 @@ class Database:
         # DuckDB would attach a CSV or Parquet file as if it were a database.
         if not files.is_duckdb_file(self.path):
             raise self._not_a_store("it is not a DuckDB file")
-        attach_when_free(con, self.path, name, mode, self.wait_s)
+        try:
+            attach_when_free(con, self.path, name, mode, self.wait_s)
+        except FileNotFoundError as error:
+            raise EvalstoreError(f"{self.path} was removed meanwhile. Run this again.") from error
 
     def _vetted(self, con: Connection) -> Catalog:
         catalog = Catalog(con, "store")

@@ -59,6 +59,7 @@ _JOBS = {
         "relocate": "sharing",
         "check": "sharing",
         "drop": "manage",
+        "readmit": "manage",
     },
 }
 _MODULES = {verb: module for verbs in _JOBS.values() for verb, module in verbs.items()}

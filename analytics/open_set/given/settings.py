@@ -10,7 +10,6 @@ from evalstore.errors import EvalstoreError
 from evalstore.etl.lengths import WHOLE
 from evalstore.etl.names import default_name
 from evalstore.options import flag
-from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.database import Database
 from evalstore.schema.names import require
@@ -69,6 +68,7 @@ def completed(settings: dict[str, Any]) -> dict[str, Any]:
 
 def store_files(db: Database, asked: Protocol) -> Protocol:
     """The same settings, with stored lists and results in the place of their files."""
+    from evalstore.etl.erasure.lists import admitted_search
     from evalstore.etl.identification import storing
     from evalstore.etl.identification.lists import read_lists
     from evalstore.etl.identification.results import read_results
@@ -81,6 +81,7 @@ def store_files(db: Database, asked: Protocol) -> Protocol:
         else:
             gallery, probes = Path(asked.gallery or ""), Path(asked.probe_list or "")
             lists = read_lists(gallery, probes, asked.encoding, lambda: _utterances(con, corpora))
+            lists = admitted_search(con, lists, probes)
             name = storing.store_list(con, lists, asked.name or _stem(probes), probes)
         stored, systems = storing.result_sets(con, name), []
         for each in asked.systems or ():
@@ -93,8 +94,6 @@ def store_files(db: Database, asked: Protocol) -> Protocol:
             storing.add_windows(con, name, lists, corpora)
         else:
             storing.locate(con, lists, corpora, probes_suffice=False)
-    if not asked.trials:
-        log.info("The lists are stored. From now on, --trials %s names them.", name)
     asked = replace(asked, gallery=None, probe_list=None, encoding=None)
     return replace(asked, trials=name, systems=tuple(dict.fromkeys(systems)) or None)
 

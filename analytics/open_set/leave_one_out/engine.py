@@ -25,6 +25,8 @@ def evaluate(inputs: Inputs) -> dict[str, pa.Table]:
 
     def visit(cell: RunCell) -> None:
         whole = Figures(cell.left_out_in_turn(keys), None, protocol.resamples, protocol.seed)
+        at_hand = whole.cell.size
+        whole.score([*rungs(at_hand), protocol.gallery_size or at_hand], for_eer=True)
         headline = _at_headline_size(whole, protocol)
         if whole.cell.size < FEWEST_ENROLLED or not len(whole.searches().strangers):
             raise too_many_failures(cell.key["model"])
@@ -86,7 +88,7 @@ def _at_headline_size(whole: Figures, protocol: Protocol) -> Figures:
             f"--gallery-size {size} is too far from the {at_hand:,} speakers who can be enrolled. "
             f"Give at most {largest:,}, or add speakers."
         )
-    return Figures(whole.cell, size, protocol.resamples, protocol.seed)
+    return whole.with_headline(size)
 
 
 def _points(cell: RunCell, headline: Figures, inputs: Inputs) -> list[Row]:
@@ -98,7 +100,7 @@ def _points(cell: RunCell, headline: Figures, inputs: Inputs) -> list[Row]:
 
 def _candidates(cell: RunCell, whole: Figures, inputs: Inputs) -> pa.Table:
     """Each probe's best two rivals and its own speaker, in order. A rival wins a tie."""
-    found, windows = whole.matches, inputs.windows.take(cell.probe_rows)
+    found, windows = whole.matches, inputs.windows.select(["window_id", "speaker_no"])
     scores = np.column_stack([found.first, found.second, found.own])
     numbers = np.column_stack([found.first_no, found.second_no, whole.cell.probes.speaker_no])
     order = np.argsort(-scores, axis=1, kind="stable")
@@ -106,7 +108,7 @@ def _candidates(cell: RunCell, whole: Figures, inputs: Inputs) -> pa.Table:
     exists = np.isfinite(scores)
     offsets = np.concatenate([[0], exists.sum(axis=1).cumsum()]).astype(np.int32)
     return (
-        windows.select(["window_id", "speaker_no"])
+        windows.take(cell.probe_rows)
         .append_column("candidates", pa.ListArray.from_arrays(offsets, numbers[exists]))
         .append_column("scores", pa.ListArray.from_arrays(offsets, scores[exists]))
     )
