@@ -8,14 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from evalstore.errors import EvalstoreError
-from evalstore.schema import sources
+from evalstore.schema import memory, sources
 
 TEXT_BYTES = 2 * 10**9
 WORKBOOK_BYTES = 10**9
 PROTOCOL_BYTES = 10**6
 VECTOR_BYTES = 32 * 10**9
-# DuckDB handles 2,048 rows at a time, and 8,192 in a row group, whatever their width.
-DIMENSIONS = 4_096
+DIMENSIONS = 65_536
 LINE_CHARACTERS = 1_000_000
 JSON_LEVELS = 100
 # Names have 255 bytes, and those of the log and the spool are longer than the store's.
@@ -23,6 +22,10 @@ STORE_NAME_BYTES = 230
 SAMPLE_RATES = (1_000, 1_536_000)
 CHANNELS = 256
 RECORDING_S = 7 * 86_400
+
+# DuckDB handles 2,048 rows at a time and 8,192 in a row group, whatever their width, and gets a
+# quarter of the memory. Up to the usual widths, that is never what runs out first.
+_USUAL_DIMENSIONS, _BYTES_PER_DIMENSION = 4_096, 100_000
 
 
 def admit(path: Path, most: int) -> int:
@@ -52,8 +55,10 @@ def check_dimensions(where: str, dim: int) -> None:
     if dim > DIMENSIONS:
         raise EvalstoreError(
             f"{where} has vectors of {dim:,} numbers, above the limit of {DIMENSIONS:,}. Check "
-            "that rows and columns are not swapped, or shorten the vectors, as with PCA."
+            "that rows and columns are not swapped."
         )
+    if dim > _USUAL_DIMENSIONS:
+        memory.require(f"{where}, with {dim:,} numbers in a vector", _BYTES_PER_DIMENSION * dim)
 
 
 def check_store_name(path: Path) -> None:

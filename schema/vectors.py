@@ -31,8 +31,7 @@ def append(
 
     count, dim = vectors.shape
     name = vector_table_name(dim)
-    # A store from evalstore 0.1 may hold longer vectors, which are still copied.
-    if dim > limits.DIMENSIONS and name not in con.vector_tables():
+    if name not in con.vector_tables():
         limits.check_dimensions(f"Model {model!r}", dim)
     require_table(con, name)
     values = pa.array(np.ascontiguousarray(vectors, dtype=np.float32).ravel())

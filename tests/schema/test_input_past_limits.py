@@ -65,7 +65,7 @@ ROOM, LINE = "it needs at least", "line 1 is longer than the limit"
 HUGE = {
     "claim.npy --as embeddings": (claiming((10**9, 192)), 200, "its header claims"),
     "tall.npy --as embeddings": (claiming((10**7, 192)), 768e7 + 128, ROOM),
-    "wide.npy --as embeddings": (claiming((9, 65536)), 3e6, "limit of 4,096"),
+    "wide.npy --as embeddings": (claiming((9, 65536)), 3e6, "with 65,536 numbers in a vector"),
     "x.safetensors --as embeddings": (struct.pack("<Q", len(TENSOR)) + TENSOR.encode(), 2e9, ROOM),
     "x.ark --as embeddings": (b"u \0BFV \4" + struct.pack("<i", 10**9), 5e9, ROOM),
     "vectors.csv --as embeddings": (b"id,v1,v2\n" + b"u,0.5,0.5\n" * 9999, 19e8, ROOM),

@@ -65,6 +65,6 @@ def test_audio_beyond_the_limits_is_a_bad_row(
 
 
 def test_vectors_that_are_too_long_are_refused(store):
-    with pytest.raises(EvalstoreError, match="above the limit of 4,096"):
+    with pytest.raises(EvalstoreError, match="above the limit of 65,536"):
         store.ingest(np.ones((1, limits.DIMENSIONS + 1)), as_="embeddings", name="m", ids=["a"])
     assert not store.path.exists() or not store.sql("from models")
