@@ -13,7 +13,7 @@ from evalstore.progress import log
 @click.argument("folder", default="evalstore-demo", type=click.Path(path_type=Path))
 @click.option("--db", metavar="FILE", help="A new store. Default: demo.duckdb in the folder.")
 def demo(folder: Path, db: str | None) -> None:
-    """The whole flow on generated voices, in FOLDER. Downloads nothing.
+    """Try the whole flow on generated voices, in FOLDER. Downloads nothing.
 
     \b
     evalstore demo

@@ -31,7 +31,9 @@ from evalstore.store import Store
 @click.option(
     "--device", help="cpu, cuda, cuda:N or mps. Default: the best that each model can use."
 )
-@click.option("--batch-size", type=int, help="Default: up to 4 on a CPU, 64 on a GPU.")
+@click.option(
+    "--batch-size", type=int, help="Windows per batch. Default: up to 4 on a CPU, 64 on a GPU."
+)
 @click.option(
     "--precision",
     type=click.Choice(["fp32", "bf16", "fp16"]),
@@ -53,7 +55,7 @@ from evalstore.store import Store
 )
 @with_store
 def embed(store: Store, models: tuple[str, ...], **options: Any) -> None:
-    """Cut windows and embed those that the models lack.
+    """Cut the audio into windows, and embed them with each model.
 
     A MODEL is a name from `evalstore models`, or your own checkpoint or hub id as
     NAME=TOOLKIT:SOURCE[,option=value...]. Later its NAME is enough. Stop it at any time: the same

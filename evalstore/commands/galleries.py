@@ -39,12 +39,21 @@ def _deciding(command: Command) -> Command:
             _far,
             _promised,
             click.option("--threshold", type=float, help="Your own cosine, in place of --run."),
-            click.option("--margin", type=float, help="With --threshold: the least lead."),
+            click.option(
+                "--margin",
+                type=float,
+                help="With --threshold: the least lead over the second closest.",
+            ),
             _gallery,
             _model,
             _seconds,
             _device,
-            click.option("--format", type=click.Choice(["table", "csv", "json"]), default="table"),
+            click.option(
+                "--format",
+                type=click.Choice(["table", "csv", "json"]),
+                default="table",
+                help="Default: table.",
+            ),
         ]
     ):
         command = option(command)
@@ -128,7 +137,9 @@ def verify(store: Store, name: str, audio: tuple[str, ...], format: str, **optio
 @_seconds
 @click.option("--enroll", type=int, help="Windows per speaker. Default: the run's most.")
 @click.option("--gallery-size", type=int, help="Speakers in the service. Default: as in the run.")
-@click.option("--gallery", help="Take those four from a gallery of the store.")
+@click.option(
+    "--gallery", help="Take the model, length, enrolment count and size from this gallery."
+)
 @click.option("-o", "--output", metavar="FILE", help="Write it to a file.")
 @with_store
 def rule(store: Store, run: str | None, **options: Any) -> None:

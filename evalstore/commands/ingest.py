@@ -45,7 +45,9 @@ def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 @click.option("--speakers", metavar="FILE", help="A table with a row per speaker, to join on.")
 @click.option("--encoding", help="The encoding of text files. Default: UTF-8.")
 @click.option("--sheet", help="The sheet of an xlsx file, where several could be meant.")
-@click.option("--relabel", is_flag=True, help="Give up labels from an earlier source or option.")
+@click.option(
+    "--relabel", is_flag=True, help="Take the labels given now, even where earlier ones are lost."
+)
 @click.option(
     "--skip-bad",
     is_flag=True,

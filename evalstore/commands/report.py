@@ -31,7 +31,7 @@ anonymize_option = click.option(
 @anonymize_option
 @with_store
 def report(store: Store, runs: tuple[str, ...], output: str | None, **options: Any) -> None:
-    """The verdict, and the tables on request. Makes the default run if none is current.
+    """Say which model and rule to deploy. It evaluates first, if no run is current.
 
     \b
     evalstore report

@@ -57,7 +57,11 @@ def merge(store: Store, path: str, keep_labels: bool) -> None:
 
 @click.command()
 @click.option("--audio", is_flag=True, help="Also hash every audio file.")
-@click.option("--repair", is_flag=True, help="First mend what gets the store refused.")
+@click.option(
+    "--repair",
+    is_flag=True,
+    help="First add missing tables, and drop macros that shadow built-ins.",
+)
 @with_store
 def check(store: Store, audio: bool, repair: bool) -> None:
     """Verify the store and, on request, its audio.
@@ -71,7 +75,7 @@ def check(store: Store, audio: bool, repair: bool) -> None:
 
 @click.command()
 @click.argument("folder")
-@click.option("--corpus", help="Default: all.")
+@click.option("--corpus", help="The corpus that has moved. Default: all.")
 @with_store
 def relocate(store: Store, folder: str, corpus: str | None) -> None:
     """Point the store at its audio in another folder. Files are matched by their content.
