@@ -1,29 +1,95 @@
 """Run commands in forked children that are hit at a chosen point: `python crashing.py`.
 
 Each line of standard input is a JSON request, and gets a JSON answer. Forking after the imports
-makes a trial cost little more than the command's own work.
+makes a trial cost little more than the command's own work. The point is a time, or one of the
+moments at which a command changes something.
 """
 
 import json
 import os
 import pkgutil
+import re
 import resource
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib import import_module
+from itertools import count
+from pathlib import Path
+from unittest.mock import patch
 
 import duckdb
 
 import evalstore
 from evalstore.commands import main
 from evalstore.embed import job
+from evalstore.schema.connections import Connection
+
+_CHANGE = re.compile(r"\s*(commit|checkpoint|copy|insert|update|delete)\b")
 
 
-def run(words, hit=None, after_s=0, file_bytes=None):
+@contextmanager
+def server(temporary):
+    """Gives `run`, as a function that asks a process with this folder for its temporary files."""
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, __file__], env=environment, text=True, **pipes) as child:
+
+        def ask(words, **options):
+            request = options | {"words": list(map(str, words)), "folder": str(Path.cwd())}
+            print(json.dumps(request), file=child.stdin, flush=True)
+            return json.loads(child.stdout.readline())
+
+        yield ask
+
+
+@contextmanager
+def moments(tell):
+    """Tell of each moment around a statement that writes, or a rename: "before commit"."""
+
+    def telling(function, name_of):
+        def call(*arguments, **options):
+            if name := name_of(*arguments):
+                tell(f"before {name}")
+            result = function(*arguments, **options)
+            if name:
+                tell(f"after {name}")
+            return result
+
+        return call
+
+    def change(con, sql, *_):
+        found = _CHANGE.match(sql)
+        return found and ("rows" if found[1] in ("insert", "update", "delete") else found[1])
+
+    with ExitStack() as stack:
+        stack.enter_context(
+            patch.object(Connection, "execute", telling(Connection.execute, change))
+        )
+        for name in ("rename", "replace"):
+            stack.enter_context(
+                patch.object(os, name, telling(getattr(os, name), lambda *_: "rename"))
+            )
+        yield
+
+
+def _killer(moment, number):
+    passed = count(1)
+
+    def kill(now):
+        if now == moment and next(passed) == number:
+            signal.raise_signal(signal.SIGKILL)
+
+    return kill
+
+
+def run(words, folder, hit=None, after_s=0, file_bytes=None, kill_at=None):
+    """``kill_at`` is a moment, and which of its kind, from 1."""
+    os.chdir(folder)
     with tempfile.TemporaryFile("w+") as output:
         began = time.monotonic()
         if not (child := os.fork()):
@@ -34,7 +100,8 @@ def run(words, hit=None, after_s=0, file_bytes=None):
                 resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
             status = 1
             try:
-                status = _command(words, hit, after_s)
+                with moments(_killer(*kill_at)) if kill_at else nullcontext():
+                    status = _command(words, hit, after_s)
             finally:
                 os._exit(status)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -1,13 +1,12 @@
 """A command that is cut off, and then run again, ends where an undisturbed one does."""
 
-import json
 import os
 import random
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
+import crashing
 import pytest
 import sharing_support as support
 from sharing_support import CORPUS, PLAN, PLAN_WORDS, dump
@@ -22,17 +21,8 @@ TIMES = ("added_at", "created_at")
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    command = [sys.executable, Path(__file__).parents[1] / "crashing.py"]
-    environment = os.environ | {"TMPDIR": str(tmp_path_factory.mktemp("left-behind"))}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as server:
-
-        def ask(path, words, **options):
-            request = options | {"words": ["--db", str(path), *map(str, words)]}
-            print(json.dumps(request), file=server.stdin, flush=True)
-            return json.loads(server.stdout.readline())
-
-        yield ask
+    with crashing.server(tmp_path_factory.mktemp("left-behind")) as ask:
+        yield lambda path, words, **options: ask(["--db", path, *words], **options)
 
 
 class Step:

@@ -6,8 +6,8 @@ import random
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
+import crashing
 import format_1_questions as questions
 import format_1_support as support
 import numpy as np
@@ -78,17 +78,8 @@ def test_reading_works_on_a_read_only_disk(tmp_path_factory, tmp_path, name):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    script = [sys.executable, Path(__file__).parents[1] / "crashing.py"]
-    environment = os.environ | {"TMPDIR": str(tmp_path_factory.mktemp("left-behind"))}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(script, env=environment, text=True, **pipes) as server:
-
-        def ask(store, **options):
-            request = options | {"words": ["--db", str(store.path), *WRITE]}
-            print(json.dumps(request), file=server.stdin, flush=True)
-            return json.loads(server.stdout.readline())
-
-        yield ask
+    with crashing.server(tmp_path_factory.mktemp("left-behind")) as ask:
+        yield lambda store, **options: ask(["--db", store.path, *WRITE], **options)
 
 
 def rows_of(store):
