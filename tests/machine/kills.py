@@ -1,0 +1,67 @@
+"""Doing a line again from the same files, in a process that is killed on the way."""
+
+import random
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import crashing
+from machine import commands
+from machine.commands import HOME, STORE
+from machine.state import State, sample
+
+FOLDERS = (HOME, Path("out"))
+_KEPT = Path("before-the-kill")
+
+
+class Kill:
+    """Make it before the line runs undisturbed, and run that within ``watching``."""
+
+    def __init__(self, seed):
+        self._draw, self._moments = random.Random(seed), Counter()
+        shutil.rmtree(_KEPT, ignore_errors=True)
+        for folder in FOLDERS:
+            shutil.copytree(folder, _KEPT / folder)
+
+    def watching(self):
+        return crashing.moments(lambda moment: self._moments.update([moment]))
+
+    def strike(self, ask, line, before, after, *, in_parts):
+        """Returns the moment at which it died, if any. The store ends as it was ``after``."""
+        if not self._moments:
+            return None
+        moment = self._draw.choice(sorted(self._moments))
+        # The last of its kind is the likeliest to matter.
+        last = self._moments[moment]
+        number = self._draw.choice([last, self._draw.randint(1, last)])
+        for folder in FOLDERS:
+            shutil.rmtree(folder)
+            (_KEPT / folder).rename(folder)
+        saved, hidden = _files(hidden=False), _files(hidden=True)
+        answer = ask(commands.words_of(line), kill_at=[moment, number])
+        assert answer["status"] in (-9, 0, 3, 4), answer["output"]
+
+        killed, left = f"After a kill {moment} {number}", State(STORE)
+        assert not (gone := saved - _files(hidden=False)), f"{killed}, files are gone: {gone}"
+        if in_parts:
+            lost = (before.pairs & after.pairs) - left.pairs
+            assert not lost, f"{killed}, rows are lost:{sample(lost)}"
+            stray = left.pairs - before.pairs - after.pairs
+            assert not stray, f"{killed}, rows are of neither before nor after:{sample(stray)}"
+        elif left.tables != before.tables:
+            assert not (half := left.differences(after)), f"{killed}, it is half done:{half}"
+        if left.tables and self._draw.random() < 0.5:
+            assert not (fault := commands.run("check")), f"{killed}: {fault}"
+
+        refusal = commands.run(line)
+        assert not refusal or left.tables == after.tables, f"{killed}, it is refused: {refusal}"
+        other = State(STORE).differences(after)
+        assert not other, f"{killed}, doing it again ends otherwise:{other}"
+        litter = set() if refusal else _files(hidden=True) - hidden
+        assert not litter, f"{killed} and doing it again, files are left: {litter}"
+        return moment if answer["status"] == -9 else None
+
+
+def _files(*, hidden):
+    every = (file for folder in FOLDERS for file in folder.iterdir() if file.suffix != ".wal")
+    return {str(file) for file in every if file.name.startswith(".") == hidden}
