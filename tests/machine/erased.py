@@ -1,5 +1,7 @@
 """What must not be found of the people whom a walk has erased."""
 
+from pathlib import Path
+
 import numpy as np
 from machine import world
 
@@ -15,7 +17,7 @@ class Erased:
         segments = before.rows("segments")
         theirs = {row["name"] for row in segments if row["speaker"] == person}
         words = {person, *theirs, world.clip_id(person, "lost")}
-        words |= {world.clip_id(person, "door")}
+        words |= {Path(clip).stem for clip in before.values("enrolments", "clip", speaker=person)}
         # A clip that was given to somebody else stays theirs, with whatever its path holds.
         others = " ".join(row["name"] for row in segments if row["speaker"] != person)
         self._words[person] = {word for word in words if word not in others}
@@ -28,6 +30,15 @@ class Erased:
         vectors = [row for row in before.rows("embeddings") if row["window_id"] in windows]
         vectors += [row for row in before.rows("enrolments") if row["speaker"] == person]
         self._vectors[person] = {_piece(row["vector"]) for row in vectors}
+
+    @property
+    def people(self):
+        return sorted(self._words)
+
+    def forget(self, clip):
+        """Its id now stands for other audio, which may be somebody else's."""
+        for words in self._words.values():
+            words.discard(clip)
 
     def let_back(self, person):
         self._words.pop(person, None)

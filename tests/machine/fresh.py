@@ -2,18 +2,17 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 from machine.state import State
 
+from evalstore import Store
 from evalstore.analytics import runs
 from evalstore.analytics.audit.labels import Audit
 from evalstore.analytics.gate.settings import METRICS, PASSED_ON, Gate
 from evalstore.analytics.kinds import settings_of
 from evalstore.errors import EvalstoreError
 from evalstore.schema import relations
-from evalstore.schema.database import Database
 
 # What a run read and what it is called, as against what it found.
 _RECORDS = ("runs", "run_inputs", "run_audio", "run_corrections")
@@ -146,17 +145,44 @@ def _key(state, run):
 
 def _afresh(path, state, due):
     """Each run with its new figures, or with the error that refuses it."""
-    if not due:
-        return []
-    copy, refused = Path("fresh.duckdb"), {}
-    shutil.copy(path, copy)
-    for number, run in enumerate(due):
-        try:
-            runs.make(Database(copy), _settings(run), f"fresh-{number}")
-        except EvalstoreError as error:
-            refused[number] = error
-    made = State(copy, FIGURES)
-    return [(run, refused.get(n) or figures(made, f"fresh-{n}")) for n, run in enumerate(due)]
+    copy, groups, found = Store("fresh.duckdb"), {}, []
+    for run in due:
+        groups.setdefault(_later_checkpoints(state, run), []).append(run)
+    for later, group in groups.items():
+        shutil.copy(path, copy.path)
+        for model in later:
+            copy.drop("model", model, with_runs=True)
+        refused = {}
+        for number, run in enumerate(group):
+            try:
+                runs.make(copy.db, _settings(_as_asked(state, run)), f"fresh-{number}")
+            except EvalstoreError as error:
+                refused[number] = error
+        made = State(copy.path, FIGURES)
+        found += [(r, refused.get(n) or figures(made, f"fresh-{n}")) for n, r in enumerate(group)]
+    return found
+
+
+def _later_checkpoints(state, run):
+    """A run's settings list those of a series that it read, and no option can name just those."""
+    read = run["settings"].get("checkpoints")
+    every = state.values("models", "model") if read else ()
+    return tuple(model for model in every if "@" in model and model not in read)
+
+
+def _as_asked(state, run):
+    """With a series in the place of its chosen checkpoint, and the corpora that it trained on."""
+    settings = dict(run["settings"])
+    if settings.get("checkpoints"):
+        for key in settings.keys() & {"models", "systems"}:
+            settings[key] = settings[key] and [name.partition("@")[0] for name in settings[key]]
+        if settings.get("baseline"):
+            settings["baseline"] = settings["baseline"].partition("@")[0]
+        settings["checkpoints"] = []
+    if "train" in settings and not settings["train"]:
+        read = state.values("run_inputs", "corpus", run=run["run"], role="training")
+        settings["train"] = read or settings["train"]
+    return run | {"settings": settings}
 
 
 def _settings(run):

@@ -27,9 +27,9 @@ class Kill:
         return crashing.moments(lambda moment: self._moments.update([moment]))
 
     def strike(self, ask, line, before, after, *, in_parts):
-        """Returns the moment at which it died, if any. The store ends as it was ``after``."""
+        """Returns the store as it ends, and a list of the moment at which it died, if it did."""
         if not self._moments:
-            return None
+            return after, []
         moment = self._draw.choice(sorted(self._moments))
         # The last of its kind is the likeliest to matter.
         last = self._moments[moment]
@@ -41,7 +41,8 @@ class Kill:
         answer = ask(commands.words_of(line), kill_at=[moment, number])
         assert answer["status"] in (-9, 0, 3, 4), answer["output"]
 
-        killed, left = f"After a kill {moment} {number}", State(STORE)
+        killed, left = f"After a kill {moment} {number}", State(STORE).repeatable
+        before, after = before.repeatable, after.repeatable
         assert not (gone := saved - _files(hidden=False)), f"{killed}, files are gone: {gone}"
         if in_parts:
             lost = (before.pairs & after.pairs) - left.pairs
@@ -55,11 +56,11 @@ class Kill:
 
         refusal = commands.run(line)
         assert not refusal or left.tables == after.tables, f"{killed}, it is refused: {refusal}"
-        other = State(STORE).differences(after)
+        other = (end := State(STORE)).repeatable.differences(after)
         assert not other, f"{killed}, doing it again ends otherwise:{other}"
         litter = set() if refusal else _files(hidden=True) - hidden
         assert not litter, f"{killed} and doing it again, files are left: {litter}"
-        return moment if answer["status"] == -9 else None
+        return end, [moment] * (answer["status"] == -9)
 
 
 def _files(*, hidden):

@@ -45,6 +45,16 @@ def wander(walk, seed, length):
     _begin(walk, draw.choice(["format-1", "empty", *["filled"] * 4]), draw)
     evaluating = [step for step in WRITING if step.startswith(("evaluate", "gate", "audit"))]
     reading = [step for step in READING if step != "demo"]
-    steps = [*reading, *WRITING, *WRITING, *evaluating * 2, "merge", "drop speaker"]
+    steps = [
+        *reading,
+        *WRITING,
+        *WRITING,
+        *evaluating * 2,
+        "merge",
+        *["try to bring them back"] * 4,
+    ]
     for _ in range(length):
         walk.take(draw.choice(steps), draw, kill=draw.random() < 0.15)
+        # Without its corpus, a store refuses most steps.
+        if "ward" not in walk.state.values("corpora", "corpus") and draw.random() < 0.3:
+            walk.play("start filled")

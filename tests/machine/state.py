@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -9,8 +10,13 @@ from evalstore.schema import relations
 from evalstore.schema.database import Database
 
 # These tell of the file and of the jobs that filled it, and differ from one try to the next.
-_DIARY = ("store_info", "migrations", "embed_jobs", "model_costs")
+_DIARY = ("store_info", "migrations", "embed_jobs", "model_costs", "stale_bytes")
 _OWN = "select table_name from duckdb_tables() where table_name = 'mine'"
+
+# What an erasure draws at random, and the hashes that follow from it.
+_RANDOM = re.compile(
+    r'erased-[0-9a-f]{8}|"(erasure|salt|mark|scope|digest|trials_sha256|labels_sha256)":"\w+"'
+)
 
 
 def stamp(path):
@@ -28,7 +34,7 @@ class State:
     def __init__(self, path, only=None):
         self.tables, self.current = {}, []
         self.rows = cache(lambda table: [json.loads(row) for row in self.tables.get(table, ())])
-        if not path.exists():
+        if not (path and path.exists()):
             return
         with Database(path).read() as con:
             own = [name for (name,) in con.execute(_OWN).fetchall()]
@@ -40,6 +46,8 @@ class State:
                 if name not in _DIARY
             ]
             for table, row in sorted(con.execute(" union all ".join(parts)).fetchall()):
+                # Format 1 has no hashes of a run's inputs, and its upgrade adds them.
+                row = row.partition(',"digest"')[0] + "}" if table == "run_inputs" else row
                 self.tables.setdefault(table, []).append(row)
         self.current = [json.loads(row)["run"] for row in self.tables.pop("current_runs", ())]
 
@@ -51,6 +59,16 @@ class State:
     def pairs(self):
         """Each row with its table's name."""
         return {(table, row) for table, rows in self.tables.items() for row in rows}
+
+    @cached_property
+    def repeatable(self):
+        """The same for any two tries of one command."""
+        if "erasures" not in self.tables:
+            return self
+        blurred = State(None)
+        for table, rows in self.tables.items():
+            blurred.tables[table] = sorted(_RANDOM.sub("", row) for row in rows)
+        return blurred
 
     def differences(self, other):
         """A few rows that only one of the two has, to show in a failure."""

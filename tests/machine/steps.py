@@ -94,7 +94,7 @@ WRITING = {
     "embed a series": f"[world train 3 &&] {EMBED} exp=onnx:training/ --corpus ward",
     "trials": "trials <drawn|redrawn> --corpus ward --targets 3 --impostors 6 [--seed {number}]",
     "evaluate open-set": f"{OPEN_SET} --models <mfcc|ltas|exp|{{model}}> "
-    "<|--slices room|--backend s-norm --train yard|--where \"speaker != '{person}'\">",
+    "<|--slices room|--backend s-norm [--train yard]|--where \"speaker != '{person}'\">",
     "evaluate splits": f"{OPEN_SET} --models mfcc --splits 2 [--name held]",
     "evaluate given lists": "evaluate open-set --gallery enrolled.txt --probe-list tested.txt "
     "--corpus ward [--results team.csv]",
@@ -125,6 +125,11 @@ WRITING = {
     },
     "drop run": "drop run {run}",
     "drop gallery": "drop gallery {gallery}",
+    "readmit": f"[drop speaker {{speaker}} --with-runs &&] readmit {{erased}} && {INGEST}",
+    "try to bring them back": "drop speaker {person} --with-runs "
+    f"&& <{INGEST} && {EMBED} mfcc|merge theirs.duckdb --keep-labels"
+    "|ingest outside.npz --as embeddings --name again && ingest wild.rttm --as rttm"
+    "|ingest pairs.txt --as trials --name more && ingest rival.txt --as scores --trials more>",
     "merge": "merge theirs.duckdb [--keep-labels]",
     "check and repair": "check --repair",
     "relocate": "[world move &&] relocate {ward} --corpus ward",
@@ -169,8 +174,8 @@ def lines(step, draw):
 class Names(dict):
     """Draws the placeholders of one line. Where the store has no such thing, it makes one up."""
 
-    def __init__(self, state, draw):
-        self._state, self._draw = state, draw
+    def __init__(self, state, erased, draw):
+        self._state, self._erased, self._draw = state, erased, draw
 
     def __missing__(self, key):
         kind = key.removesuffix("2")
@@ -189,6 +194,7 @@ class Names(dict):
         return {
             "corpus": [row["corpus"] for row in self._state.rows("segments")],
             "open_set": self._state.values("runs", "run", kind="open-set"),
+            "erased": self._erased,
             "ward": [world.ward()],
             "person": world.PEOPLE["ward"],
             "clip": world.clips(),

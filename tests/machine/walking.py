@@ -56,7 +56,7 @@ class Walk:
     def take(self, step, draw, *, kill=False):
         """Whether all of its lines went well. With ``kill``, its commands are also killed."""
         for line in filter(None, steps.lines(step, draw)):
-            line = line.format_map(steps.Names(self.state, draw))
+            line = line.format_map(steps.Names(self.state, self._erased.people, draw))
             if kill and not re.match(_ELSEWHERE, line):
                 line = f"kill {draw.randrange(1000)} {line}"
             if self.play(line):
@@ -71,6 +71,8 @@ class Walk:
                 self._start(start)
             case ["world", change, *arguments]:
                 world.CHANGES[change](*arguments)
+                if change == "replace":
+                    self._erased.forget(*arguments)
             case ["adopt", path]:
                 self._adopt(Path(path))
             case ["kill", seed, *_]:
@@ -133,13 +135,15 @@ class Walk:
             self._check_store(before if not line.startswith("merge") else None)
         self._erased.check_files(f for f, time in _times().items() if files_before.get(f) != time)
         if kill and not refusal:
-            moment = kill.strike(self._ask, line, before, self.state, in_parts=in_parts)
-            self.kills.update(filter(None, [moment]))
+            self.state, died = kill.strike(self._ask, line, before, self.state, in_parts=in_parts)
+            self.kills.update(died)
             self._erased.check_files(file for file in HOME.rglob("*") if file.is_file())
         return refusal
 
     def _note_erasure(self, words, before):
-        if words[:2] == ["drop", "speaker"]:
+        if words[0] == "readmit":
+            self._erased.let_back(words[1])
+        elif words[:2] == ["drop", "speaker"]:
             self._erased.erase(words[2], before)
             self._erased.check_files(file for file in HOME.rglob("*") if file.is_file())
 
