@@ -56,7 +56,8 @@ def outsiders(
             "tested speaker could be checked only by their ids."
         )
     notes += [note for note in found if note not in notes]
-    for corpus in rows["corpus"].unique().to_pylist():
+    # A named corpus that gives nothing now would change the back end once it has vectors.
+    for corpus in dict.fromkeys([*rows["corpus"].unique().to_pylist(), *corpora]):
         lineage.add_corpus(corpus, "training", whole=True)
         lineage.add_vectors(model, corpus, "training", whole=True)
     lineage.add_windows(rows["window_id"])
