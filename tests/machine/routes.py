@@ -5,7 +5,7 @@ import random
 from machine.steps import INGEST, READING, STEPS, WRITING
 
 TOURS = 4
-_TRIES = 8
+_TRIES = 12
 # A tour kills these, and a long walk any step.
 _KILLED = ("embed a series", "evaluate splits", "drop speaker", "merge", "fix merge", "export")
 

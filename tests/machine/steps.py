@@ -27,9 +27,9 @@ ingest yard/manifest.csv --name yard
 {EMBED} mfcc ltas --corpus ward --condition noise:10
 {EMBED} exp=onnx:training/ --corpus ward
 ingest outside.npz --as embeddings
-ingest pairs.txt --as trials --utt2spk utt2spk
+ingest claims.txt --as trials --utt2spk utt2spk
 ingest rival.txt --as scores
-embed mfcc --trials pairs --costs never
+embed mfcc --trials claims --costs never
 ingest truth.rttm --as rttm
 ingest guess.rttm --as rttm
 ingest wild.rttm --as rttm
@@ -38,7 +38,7 @@ enroll Quillon door/{world.clip_id("Quillon", "door")}.wav --model mfcc --second
 enroll Oxblood door/{world.clip_id("Oxblood", "door")}.wav
 fix confirm {world.clip_id("Oxblood", 0)} --note 'This is Oxblood.'
 {OPEN_SET} --models mfcc
-{VERIFICATION} pairs --system mfcc,rival
+{VERIFICATION} claims --system mfcc,rival
 evaluate diarization --reference truth --system guess --uem scored
 export theirs.duckdb
 {THEY} {EMBED} other=ltas --corpus ward
@@ -76,15 +76,15 @@ READING = {
 
 WRITING = {
     "ingest corpus": f"<{INGEST} [--relabel] [--provisional]|ingest yard/manifest.csv --name yard>",
-    "ingest trials": "ingest pairs.txt --as trials [--utt2spk utt2spk] [--name more]",
-    "ingest scores": "[world rescore {number} &&] ingest rival.txt --as scores --trials pairs",
+    "ingest trials": "ingest claims.txt --as trials [--utt2spk utt2spk] [--name more]",
+    "ingest scores": "[world rescore {number} &&] ingest rival.txt --as scores --trials claims",
     "ingest embeddings": "ingest outside.npz --as embeddings [--name again] [--skip-bad]",
     "ingest rttm": "[world retime {number} &&] ingest <truth|guess|wild>.rttm --as rttm",
     "ingest uem": "[world retime {number} &&] ingest scored.uem --as uem",
-    "ingest written vectors": "[write embeddings mfcc --corpus ward --seconds 1 -o out/vectors.npz "
-    "&&] ingest out/vectors.npz --as embeddings --name back [--skip-bad]",
-    "ingest written manifest": "[write manifest --corpus ward -o out/manifest.csv &&] "
-    "ingest out/manifest.csv --name ward --relabel",
+    "ingest written vectors": "write embeddings mfcc --corpus ward --seconds 1 -o out/vectors.npz "
+    "&& [fix exclude {clip} &&] ingest out/vectors.npz --as embeddings --name back [--skip-bad]",
+    "ingest written manifest": "write manifest --corpus ward -o out/manifest.csv "
+    "&& [fix exclude {clip} &&] ingest out/manifest.csv --name ward --relabel",
     "embed": f"{EMBED} <mfcc ltas|new=mfcc|{{model}}> [--corpus {{corpus}}]",
     "embed another plan": "embed mfcc [ltas] --costs never <--seconds 1 --enroll 2 --probes 3"
     "|--seconds 2 --enroll 1 --probes 2|--seconds whole|--seconds 1> [--corpus {corpus}]",
@@ -104,7 +104,7 @@ WRITING = {
     "report what is due": "report",
     "audit": "audit [mfcc] [--corpus {corpus}]",
     "gate": "gate <ltas --against mfcc --corpus ward --seconds 1 [--group gender]"
-    "|rival --against mfcc --trials pairs|wild --against guess --reference truth> --margin 50%",
+    "|rival --against mfcc --trials claims|wild --against guess --reference truth> --margin 50%",
     "fix confirm": "fix confirm <{segment}|--speakers {speaker} {speaker2}>",
     "fix exclude": "fix exclude {segment} [--note 'Ask {speaker}.']",
     "fix merge": "fix merge {speaker} {speaker2}",
@@ -125,11 +125,13 @@ WRITING = {
     },
     "drop run": "drop run {run}",
     "drop gallery": "drop gallery {gallery}",
-    "readmit": f"[drop speaker {{speaker}} --with-runs &&] readmit {{erased}} && {INGEST}",
-    "try to bring them back": "drop speaker {person} --with-runs "
+    "readmit": f"drop speaker {{person}} --with-runs && readmit {{erased}} && {INGEST}",
+    "try to bring them back": "write embeddings mfcc --corpus ward --seconds 1 -o out/old.npz "
+    "&& drop speaker {person} --with-runs "
     f"&& <{INGEST} && {EMBED} mfcc|merge theirs.duckdb --keep-labels"
+    "|ingest out/old.npz --as embeddings --name old --skip-bad"
     "|ingest outside.npz --as embeddings --name again && ingest wild.rttm --as rttm"
-    "|ingest pairs.txt --as trials --name more && ingest rival.txt --as scores --trials more>",
+    "|ingest claims.txt --as trials --name more && ingest rival.txt --as scores --trials more>",
     "merge": "merge theirs.duckdb [--keep-labels]",
     "check and repair": "check --repair",
     "relocate": "[world move &&] relocate {ward} --corpus ward",

@@ -105,7 +105,7 @@ def _pairs():
 
 def _write_lists():
     owner, people = _owners(), PEOPLE["ward"]
-    _save("pairs.txt", [f"{a} {b} {'target' if same else 'nontarget'}" for a, b, same in _pairs()])
+    _save("claims.txt", [f"{a} {b} {'target' if same else 'nontarget'}" for a, b, same in _pairs()])
     _save("utt2spk", [f"{clip} {who}" for clip, who in owner.items()])
     _save("enrolled.txt", [f"{clip_id(who, 0)} {who}" for who in people[:5]])
     _save("tested.txt", [f"{clip_id(who, n)} {who}" for who in people for n in (1, 2)])

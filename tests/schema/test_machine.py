@@ -87,3 +87,21 @@ def test_walks(walk):
         assert without_a_line(lines) == []
         assert walk.kills.total() >= 6
         assert {"rename", "commit"} <= {moment.split()[1] for moment in walk.kills}
+
+
+@forks
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("first", "harm", "noticed"),
+    [
+        ("info", "delete from uems", "fails its check"),
+        ("info", "update imported_scores set score = -score", "claims is current, but"),
+        ("info", "delete from verification_points", "Run claims is not as it was"),
+        ("drop speaker Oxblood --with-runs", "create table mine as select 'Oxblood'", "was erased"),
+    ],
+)
+def test_harm_is_noticed_and_the_way_to_it_is_told(walk, first, harm, noticed):
+    lines = ["start filled", first, f'sql --write "{harm}"']
+    with pytest.raises(AssertionError, match=noticed) as failure, walk.telling("Harm"):
+        list(map(walk.play, lines))
+    assert failure.value.__notes__[0].splitlines()[1:] == lines
