@@ -51,7 +51,7 @@ def made_for_walking():
     with (
         patch.object(duckdb, "connect", plainly),
         patch("evalstore.explorer.server.Explorer.wait", _browse),
-        patch("evalstore.etl.voices.write_corpus", partial(write_corpus, speakers=4)),
+        patch("evalstore.etl.voices.write_corpus", partial(write_corpus, speakers=6)),
         patch("evalstore.embed.costs.record", lambda *_, **__: None),
     ):
         yield
