@@ -20,7 +20,7 @@ from evalstore.etl.voices import write_corpus
 
 HOME = Path("home")
 STORE = HOME / "store.duckdb"
-_GATE_OUTCOMES = (3, 4)
+GATE_OUTCOMES = (3, 4)
 _PAGES = 8
 
 
@@ -32,7 +32,7 @@ def words_of(line):
 def run(line):
     """The message of a refusal, or nothing where it went well. Any other exception is raised."""
     result = CliRunner().invoke(main, words_of(line), catch_exceptions=False)
-    if result.exit_code == 0 or (line.startswith("gate") and result.exit_code in _GATE_OUTCOMES):
+    if result.exit_code == 0 or (line.startswith("gate") and result.exit_code in GATE_OUTCOMES):
         return None
     assert "Error: " in result.stderr, f"It ended with {result.exit_code}: {result.output}"
     return result.stderr.rpartition("Error: ")[2].strip()

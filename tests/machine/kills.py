@@ -11,6 +11,7 @@ from machine.commands import HOME, STORE
 from machine.state import State, sample
 
 FOLDERS = (HOME, Path("out"))
+_WENT_WELL = (0, *commands.GATE_OUTCOMES)
 _KEPT = Path("before-the-kill")
 
 
@@ -39,7 +40,7 @@ class Kill:
             (_KEPT / folder).rename(folder)
         saved, hidden = _files(hidden=False), _files(hidden=True)
         answer = ask(commands.words_of(line), kill_at=[moment, number])
-        assert answer["status"] in (-9, 0, 3, 4), answer["output"]
+        assert answer["status"] in (-9, *_WENT_WELL), answer["output"]
 
         killed, left = f"After a kill {moment} {number}", State(STORE).repeatable
         before, after = before.repeatable, after.repeatable
@@ -54,7 +55,12 @@ class Kill:
         if left.tables and self._draw.random() < 0.5:
             assert not (fault := commands.run("check")), f"{killed}: {fault}"
 
-        refusal = commands.run(line)
+        if " -o " in line:
+            # A process looks for the drafts of killed commands only once in each folder.
+            again = ask(commands.words_of(line))
+            refusal = again["status"] not in _WENT_WELL and again["output"]
+        else:
+            refusal = commands.run(line)
         assert not refusal or left.tables == after.tables, f"{killed}, it is refused: {refusal}"
         other = (end := State(STORE)).repeatable.differences(after)
         assert not other, f"{killed}, doing it again ends otherwise:{other}"
