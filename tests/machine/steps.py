@@ -113,8 +113,8 @@ WRITING = {
     "enroll": "enroll {person} door/{door}.wav --model mfcc --seconds 1 [--gallery side] "
     "[--replace]",
     "enroll no more": "enroll {enrolled} --remove",
-    "diarize": "diarize talks/talk0.wav --model mfcc --speech truth --name found "
-    "<--speakers 3|--speakers 2|--tune truth|--speakers 3 --run {open_set}>",
+    "diarize": "diarize talks/talk0.wav --model mfcc --speech truth "
+    "<--speakers 3 --name found|--speakers 2|--tune truth|--speakers 3 --run {open_set}>",
     "meetings": "meetings talks/talk0.wav --reference truth --name talks "
     "--labels <global|per-recording>",
     "sql to write": "sql --write 'create or replace table mine as select {number} as n'",

@@ -86,7 +86,6 @@ def test_walks(walk):
         assert steps.STEPS.keys() - went_well == set()
         assert without_a_line(lines) == []
         assert walk.kills.total() >= 6
-        assert {"rename", "commit"} <= {moment.split()[1] for moment in walk.kills}
 
 
 @forks
@@ -105,3 +104,13 @@ def test_harm_is_noticed_and_the_way_to_it_is_told(walk, first, harm, noticed):
     with pytest.raises(AssertionError, match=noticed) as failure, walk.telling("Harm"):
         list(map(walk.play, lines))
     assert failure.value.__notes__[0].splitlines()[1:] == lines
+
+
+@forks
+@pytest.mark.slow
+def test_a_kill_at_a_rename_lands(walk):
+    writing, before = "write trials claims -o out/trials.txt", walk.kills.copy()
+    with walk.telling("Rename"):
+        for line in ("start filled", writing, f"kill 1 {writing}", f"kill 8 {writing}"):
+            assert not walk.play(line)
+    assert [moment.split()[1] for moment in (walk.kills - before).elements()] == ["rename"] * 2
