@@ -52,7 +52,7 @@ class Step:
         return {
             name: rows
             for name, rows in tables.items()
-            if rows and name not in ("embed_jobs", "store_info")
+            if rows and name not in ("embed_jobs", "store_info", "erasures")
         }
 
     def recover(self):
