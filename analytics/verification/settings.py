@@ -173,6 +173,8 @@ class Verification(Settings):
         return prepare(con, self)
 
     def would_take_more(self, con: Connection, run: str, made: Self) -> bool:
+        if _has_gained_a_corpus(con, run, str(made.trials)):
+            return True
         sql = (
             "select model from models "
             "union select score_set from score_sets where trial_list = $name"
@@ -183,3 +185,17 @@ class Verification(Settings):
         from evalstore.analytics.verification.inputs import systems_at_hand
 
         return not set(systems_at_hand(con, str(made.trials), self.corpus)) <= read
+
+
+def _has_gained_a_corpus(con: Connection, run: str, trials: str) -> bool:
+    """Scores can be evaluated with no corpus. One that comes later brings speakers and labels."""
+    read = "from run_inputs where run = $run and role = 'tested' and corpus is not null"
+    if not column(con, f"select corpus from corpora where not exists ({read}) limit 1", run=run):
+        return False
+    from evalstore.analytics.verification import listing
+
+    try:
+        listing.segments_of(con, trials, listing.utterances(con, trials), ())
+    except EvalstoreError:
+        return False
+    return True

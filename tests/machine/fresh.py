@@ -147,11 +147,13 @@ def _afresh(path, state, due):
     """Each run with its new figures, or with the error that refuses it."""
     copy, groups, found = Store("fresh.duckdb"), {}, []
     for run in due:
-        groups.setdefault(_later_checkpoints(state, run), []).append(run)
+        groups.setdefault(_later_checkpoints(state, run) + _later_corpora(state, run), []).append(
+            run
+        )
     for later, group in groups.items():
         shutil.copy(path, copy.path)
-        for model in later:
-            copy.drop("model", model, with_runs=True)
+        for kind, name in later:
+            copy.drop(kind, name, with_runs=True)
         refused = {}
         for number, run in enumerate(group):
             try:
@@ -167,7 +169,14 @@ def _later_checkpoints(state, run):
     """A run's settings list those of a series that it read, and no option can name just those."""
     read = run["settings"].get("checkpoints")
     every = state.values("models", "model") if read else ()
-    return tuple(model for model in every if "@" in model and model not in read)
+    return tuple(("model", model) for model in every if "@" in model and model not in read)
+
+
+def _later_corpora(state, run):
+    """Scores are evaluated alone where no corpus has their ids, and no option asks for that."""
+    read = state.values("run_inputs", "corpus", run=run["run"])
+    alone = run["settings"].get("measured", run["settings"]).get("trials") and not any(read)
+    return tuple(("corpus", name) for name in state.values("corpora", "corpus")) if alone else ()
 
 
 def _as_asked(state, run):

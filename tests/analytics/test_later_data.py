@@ -22,3 +22,23 @@ def test_a_run_goes_out_of_date_when_a_training_corpus_gets_its_first_vectors(tm
     add("m", "late")
     changes = store.sql("select run, name, change from run_changes").to_pylist()
     assert changes == [{"run": run, "name": "m", "change": "has other vectors"}]
+
+
+def test_a_bare_report_takes_in_the_corpus_of_a_list_that_had_none(store, tmp_path):
+    ids = [f"u{n}" for n in range(32)]
+    pairs = [(a, b) for a in range(32) for b in range(a)]
+    draw = np.random.default_rng(0)
+    lines = [f"u{a} u{b} {int(a // 4 == b // 4)} {draw.normal():.4f}\n" for a, b in pairs]
+    (tmp_path / "list.txt").write_text("".join(lines))
+    store.ingest(tmp_path / "list.txt", as_="trials")
+    store.evaluate_verification(system="list", resamples=100)
+    limits = "select eer_low is not null from verification_results join runs using (run)"
+
+    def ingest_and_report(corpus, ids):
+        labels = {"ids": ids, "utt2spk": [f"s{n // 4}" for n in range(32)], "corpus": corpus}
+        store.ingest(draw.normal(size=(32, 8)), as_="embeddings", name=corpus, **labels)
+        store.report()
+        return store.sql(f"{limits} order by created_at")[0].to_pylist()
+
+    assert ingest_and_report("unrelated", [f"x{key}" for key in ids]) == [False]
+    assert ingest_and_report("theirs", ids) == [False, True]
