@@ -8,7 +8,14 @@ from evalstore.embed import steps, trust
 from evalstore.embed.encoder import Plugin
 from evalstore.embed.registry import PUBLISHED
 from evalstore.embed.series import expand
-from evalstore.embed.spec import PRECISIONS, Spec, check_name, check_options, parse
+from evalstore.embed.spec import (
+    PRECISIONS,
+    Spec,
+    check_name,
+    check_options,
+    head_and_options,
+    parse,
+)
 from evalstore.errors import EvalstoreError
 from evalstore.schema import series
 
@@ -35,7 +42,7 @@ def resolve(
             check_options(spec)
             begun = bool(series.members(spec.name, stored))
             found |= {each.name: each for each in expand(spec, begun=begun)}
-        name = str(request) if by_name else asked[0].name
+        name = str(request).partition(",")[0] if by_name else asked[0].name
         if name not in found and not whole_series:
             raise EvalstoreError(
                 f"{name!r} is a series of checkpoints. Name one, such as {[*found][-1]}."
@@ -57,6 +64,12 @@ def _read(request: str | Plugin, stored: Stored) -> tuple[list[Spec], bool]:
         )
     if remembered := stored.get(request):
         return [_from_store(request, remembered)], True
+    name, options = head_and_options(request)
+    if options and name not in PUBLISHED and (name in stored or series.members(name, stored)):
+        specs = [spec.with_options(**options) for spec in _read(name, stored)[0]]
+        for spec in specs:
+            trust.remember(str(spec))
+        return specs, "precision" not in options
     members = [] if request in stored else series.members(request, stored)
     if specs := _of_series(request, {name: text for name in members if (text := stored[name])}):
         return specs, True

@@ -92,14 +92,10 @@ class Spec:
 
 def parse(text: str, known: Sequence[str] = ()) -> Spec:
     """One spec as typed. ``known`` are further names to suggest when it is unknown."""
-    head, pairs = _split(text)
+    head, options = head_and_options(text)
     match = _HEAD.fullmatch(head)
     assert match  # Every part of the pattern is optional.
     name, what, source = match["name"], match["what"], match["source"]
-    options = dict(pair.split("=", 1) for pair in pairs)
-    if len(options) < len(pairs):
-        raise EvalstoreError(f"Model {text!r} sets an option twice. Keep one.")
-    options |= {key: _locate(options[key]) for key in _PATH_OPTIONS if options.get(key)}
     if source is not None:
         spec = _own(text, name, what, source, options)
     elif what in PUBLISHED:
@@ -113,6 +109,14 @@ def parse(text: str, known: Sequence[str] = ()) -> Spec:
         raise _unknown(what, [*PUBLISHED, *offered, *known])
     check_name(spec)
     return spec
+
+
+def head_and_options(text: str) -> tuple[str, dict[str, str]]:
+    head, pairs = _split(text)
+    options = dict(pair.split("=", 1) for pair in pairs)
+    if len(options) < len(pairs):
+        raise EvalstoreError(f"Model {text!r} sets an option twice. Keep one.")
+    return head, options | {key: _locate(options[key]) for key in _PATH_OPTIONS if options.get(key)}
 
 
 def _split(text: str) -> tuple[str, list[str]]:

@@ -131,6 +131,15 @@ def test_declared_facts_are_stored_and_untrained_sticks(store, corpus, tmp_path)
     ]
 
 
+def test_a_stored_model_takes_further_options_by_its_name(store, corpus, tmp_path):
+    embed(store, f"mine={checkpoints.small_onnx(tmp_path).partition('=')[2]}")
+    assert [row["embedded"] for row in embed(store, "mine,licence=MIT")] == [0]
+    embed(store, "mine")
+    assert rows(store, "select model, licence from models") == [("mine", "MIT")]
+    with pytest.raises(EvalstoreError, match="differs in front end"):
+        embed(store, "mine,window=hanning")
+
+
 @pytest.mark.parametrize("external", [False, True])
 def test_changed_weights_under_an_old_name_are_refused(external, store, corpus, tmp_path):
     embed(store, checkpoints.small_onnx(tmp_path, external=external), probes=2)
