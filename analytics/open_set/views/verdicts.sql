@@ -1,7 +1,8 @@
 -- One row per run and window length, at the most enrolments: the model and the rule to deploy, and
 -- whether the run is evidence enough to do so. Runs of leave-one-out, holdout and study have one.
 with best as (
-    select run, seconds, n_enroll, model, rule, threshold, gallery_size, dir, far_speaker_high, kind, licence
+    select run, seconds, n_enroll, model, rule, threshold, gallery_size, dir, far_speaker_high, kind, licence,
+        coalesce(frontend = '"imported"', false) as imported
     from open_set_summary
     join open_set_settings using (run)
     join models using (model)
@@ -46,8 +47,9 @@ judged as (
             case when same_session + no_session > 0.5 then 'same session' end,
             case when synthetic then 'synthetic voices' end,
             case when provisional then 'provisional labels' end,
-            case when licence <> '' then null else 'no licence' end,
-            case when model in (select model from model_costs where real_time_factor > 0 and not busy) then null else 'no cost' end
+            case when imported then 'imported vectors' end,
+            case when imported or licence <> '' then null else 'no licence' end,
+            case when imported or model in (select model from model_costs where real_time_factor > 0 and not busy) then null else 'no cost' end
         ], lambda reason: reason is not null) as reasons
     from best
     join open_set_settings using (run)
@@ -65,7 +67,7 @@ select
     threshold,
     gallery_size,
     len(reasons) = 0 as ready, -- True where nothing speaks against deploying it on audio like the run's.
-    reasons, -- What does: out of date, only a baseline, no better than a floor, names nobody, FAR not shown, same session, synthetic voices, provisional labels, no licence, or no cost.
+    reasons, -- What does: out of date, only a baseline, no better than a floor, names nobody, FAR not shown, same session, synthetic voices, provisional labels, imported vectors, no licence, or no cost.
     promised_threshold, -- The lowest threshold whose upper limit of FAR is within the target; null where the data has none.
     -- A change to the store must not lower the threshold of a run that is deployed.
     promised_threshold is not null and list_has_all(['out of date'], reasons) as promised -- True where promised_threshold is the one to configure, and so the default of identify: the run is ready, or only out of date.
