@@ -42,7 +42,7 @@ def read_results(
         "Give each probe's closest speaker as the gallery names them, even one that is rejected.",
     )
     answered = {key for key, match in zip(ids, matches, strict=True) if match not in gone}
-    probe_of = _probes(con, path, sorted(answered), list(lists.probes))
+    probe_of = _probes(con, path, sorted(answered), list(lists.probes), bool(gone))
     numbers, repeated = Numbers(fields["score"], rows.delimiter), {}
     scores: dict[tuple[str, str], float] = {}
     bad: list[BadRow] = []
@@ -75,15 +75,20 @@ def _layout(rows: Rows, lists: SearchList) -> tuple[str, ...]:
     return _LAYOUTS[third > second]
 
 
-def _probes(con: Connection, path: Path, ids: list[str], probes: list[str]) -> dict[str, str]:
+def _probes(
+    con: Connection, path: Path, ids: list[str], probes: list[str], names_erased: bool
+) -> dict[str, str]:
     """The probe that each id means. Every probe needs a result."""
     listed = pa.table({"corpus": [""] * len(probes), "name": probes, "path": probes})
     found = keys.match(con, ids, listed).to_pydict()
     probe_of = {ids[at]: name for at, name in zip(found["place"], found["name"], strict=True)}
     if lacking := sorted(set(probes) - set(probe_of.values())):
+        remedy = "Give it a line `probe match score` for each"
+        if names_erased:
+            remedy = "Erased speakers do not count: have the system search the gallery without them"
         raise EvalstoreError(
-            f"{path} has no result for {some(lacking, 'probe')}. Give it a line `probe match "
-            "score` for each, or leave them out of the probe list."
+            f"{path} has no result for {some(lacking, 'probe')}. {remedy}, or leave those probes "
+            "out of the list."
         )
     if others := len(ids) - len(probe_of):
         log.warning(

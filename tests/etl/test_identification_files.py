@@ -8,6 +8,7 @@ from given_support import rows, save, values
 from evalstore import EvalstoreError
 from evalstore.etl.identification.lists import SearchList, read_lists
 from evalstore.etl.identification.results import read_results
+from evalstore.schema import relations
 from evalstore.schema.connections import memory_connection
 
 GALLERY = ["a1 ann", "a2 ann", "b1 bob"]
@@ -32,6 +33,7 @@ def read(tmp_path):
 def results(tmp_path):
     def one(lines, lists=LISTS):
         with memory_connection() as con:
+            con.use("memory", relations.tables())
             return read_results(con, save(tmp_path / "r", lines), lists, None)
 
     return one
