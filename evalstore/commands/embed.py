@@ -122,9 +122,7 @@ def models(store: Store) -> None:
             state,
             row["in_store"] and "in the store",
         ]
-        click.echo(
-            f"{click.style(plain(row['model']), bold=True)} ({', '.join(filter(None, notes))})"
-        )
+        click.echo(f"{plain(row['model'])} ({', '.join(filter(None, notes))})")
         if row["kind"] == "baseline":
             continue
         facts = {

@@ -168,6 +168,8 @@ def test_a_command_that_reads(read, audio, tmp_path, name):
         answer = plain(answer, tmp_path, audio, MADE_IN)
         if name.startswith(("identify", "verify", "rule")):
             answer = without_additions(answer, NEW_IN_RULES)
+        if name.startswith("rule"):
+            answer["evalstore_version"] = "0.1.0"
         assert_as_before(answer, given()["reading"][name], 1e-5)
 
 
