@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from evalstore.errors import counted
 from evalstore.etl.audio import content_hash, read_spans
 from evalstore.etl.conditions.recipes import Recipe
 from evalstore.etl.decoders import Samples
@@ -85,7 +86,7 @@ def outsiders(con: Connection, recipe: Recipe) -> list[Source]:
         sources = [Source(**row) for row in fetch(con, _OUTSIDERS.format(taken=taken))]
         if len(sources) >= _needed(recipe):
             break
-    return _enough(recipe, sources, f"the store has {len(sources)} speakers who fill no plan")
+    return _enough(recipe, sources, f"the store has {len(sources)} with too little audio to enrol")
 
 
 def degrader(recipe: Recipe, sources: list[Source]) -> Callable[[Samples, str], Samples]:
@@ -114,7 +115,7 @@ def _enough(recipe: Recipe, sources: list[Source], supply: str) -> list[Source]:
     if len(sources) < needed:
         fewer = ", or ask for fewer with ,talkers=N" if len(sources) > 1 else ""
         raise recipe.error(
-            f"it needs the speech of {needed} whom no run enrols, and "
+            f"it needs {counted(needed, 'talker')} whom no run enrols, and "
             f"{supply}. Give a folder of other people's speech with ,from=FOLDER{fewer}."
         )
     return sources

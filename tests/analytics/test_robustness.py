@@ -83,7 +83,7 @@ def test_clean_vectors_and_what_reads_them_are_untouched(store, tmp_path):
 def test_other_talkers_never_come_from_a_runs_speakers(store):
     folder = with_corpus(store)
     for text, message in [
-        ("overlap:5", "the store has 0 speakers who fill no plan"),
+        ("overlap:5", "the store has 0 with too little audio to enrol"),
         (f"overlap:5,from={folder / 's1'}", "speech of s1, who takes part"),
     ]:
         with pytest.raises(EvalstoreError, match=message):

@@ -39,7 +39,8 @@ def column(store, sql):
 def test_every_table_and_column_is_declared(rich):
     with rich.db.read() as con:
         tables = contents.contents(con)
-    assert set(dump(rich.path)) - set(tables) == {"store_info", "migrations", "source_files"}
+    own = {"store_info", "migrations", "source_files", "erasures", "stale_bytes"}
+    assert set(dump(rich.path)) - set(tables) == own
     for table in tables.values():
         assert table.key or tables[table.owner].key, table.name
         assert {*table.key, *table.agree} <= set(table.columns), table.name
