@@ -12,7 +12,8 @@ offered as (
             when $seconds = 0 then window_id in (select window_id from {whole_windows})
             else coalesce(seconds = $seconds, false)
         end as like_tested
-    from included_windows
+    from windows
+    anti join unlisted_windows using (window_id)
     semi join (from embeddings where model = $model) using (window_id)
     where list_contains($corpora::varchar[], corpus)
         or (len($corpora::varchar[]) = 0 and speaker <> segment)

@@ -1,5 +1,5 @@
 -- One row per window that lies in no segment any more. The store keeps its vectors, in case the
--- manifest was cut by mistake, and passes none of them on.
+-- manifest was cut by mistake, but fits no back end on them and passes none of them on.
 with holders as (
     select corpus, name, recording, channel, start_s, end_s, false as excluded from segments
     union all
