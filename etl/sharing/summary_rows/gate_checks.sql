@@ -1,12 +1,8 @@
--- The outcome rests on every check, so that of a small group stays, without its label and figures.
-with marked as (
-    select *, breakdown = 'slice' and (units < 5 or dimension = 'speaker') as hidden from gate_checks
-)
-
-select * exclude (hidden) replace (
-    case when hidden then 'withheld' else value end as value,
-    case when not hidden then estimate end as estimate,
-    case when not hidden then other_estimate end as other_estimate,
-    case when not hidden then loss end as loss
-)
-from marked
+-- The outcome rests on every check, so that of a hidden group stays, without its label and figures.
+select *
+from gate_checks
+anti join hidden_groups using (run, dimension, value)
+union all by name
+select run, position, system, other, metric, seconds, breakdown, dimension, 'withheld' as value, margin, units, outcome
+from gate_checks
+semi join hidden_groups using (run, dimension, value)

@@ -1,11 +1,17 @@
--- The slices of fewer than five speakers. Where those of a label add up to fewer than five, the next
--- smallest goes too, or else the whole less the rest would give their figures.
+-- The slices, and the groups of gates, of fewer than five speakers. Where those of a label add up to
+-- fewer than five, the next smallest goes too, or else the whole less the rest would give their figures.
 with sizes as (
     select
         run, dimension, value,
         coalesce(min(nullif(speakers, 0)), max(cases)) as size
     from run_breakdowns
     where breakdown = 'slice'
+    group by all
+    union all
+    -- A check with no loss was hidden when this copy was made.
+    select run, dimension, value, coalesce(min(nullif(units, 0)), 0) as size
+    from gate_checks
+    where breakdown = 'slice' and loss is not null
     group by all
 )
 
