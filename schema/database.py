@@ -87,6 +87,7 @@ class Database:
 
         With ``inspect``, a change to what evalstore defines is rolled back too.
         """
+        had_file = self.path.exists()
         if new := create and not self.exists():
             files.create_store(self.path)
         # A command may have been killed after its new file took this one's place.
@@ -97,7 +98,7 @@ class Database:
                     con.execute("begin")
                     if not catalog.has_current_code:
                         install.store_code(con)
-                    with self._removed_on_error(con) if new else nullcontext():
+                    with self._removed_on_error(con, had_file) if new else nullcontext():
                         yield con
                     sources.save(con)
                     if inspect or not catalog.has_current_code:
@@ -211,16 +212,16 @@ class Database:
                 raise EvalstoreError(f"{self.path}: {error}\n{_remedy(error)}") from error
 
     @contextmanager
-    def _removed_on_error(self, con: Connection) -> Iterator[None]:
-        """A first write that fails leaves no file, unless another command has filled it."""
+    def _removed_on_error(self, con: Connection, had_file: bool) -> Iterator[None]:
+        """A first write that fails leaves no store, unless another command has filled it."""
         sql = "from duckdb_tables() where estimated_size > 0 and table_name <> 'store_info'"
         filled = con.execute(sql).fetchall()
         try:
             yield
         except BaseException:
             if not filled:
-                with suppress(OSError):
-                    self.path.resolve().unlink()
+                with suppress(OSError, EvalstoreError):
+                    files.remove_store(self.path, leave_empty=had_file)
             raise
 
     def _use(self, con: Connection, mode: str) -> None:

@@ -43,14 +43,33 @@ def create_store(path: Path) -> None:
     try:
         with scratch_folder(target) as folder:
             write_empty_store(folder / "draft.duckdb")
-            if not has_content(target):
-                access.narrow(folder / "draft.duckdb", target)
-                (folder / "draft.duckdb").replace(target)
+            move_in(folder / "draft.duckdb", target)
     except (EvalstoreError, *FILE_ERRORS) as error:
         cause = error.__cause__ or error
         raise EvalstoreError(
             f"{path} cannot be created: {cause}. Name another place with --db."
         ) from error
+
+
+def move_in(draft: Path, target: Path) -> bool:
+    """Unless a store is there by now. An empty file that is there passes its rights on."""
+    if has_content(target):
+        return False
+    access.narrow(draft, target)
+    draft.replace(target)
+    return True
+
+
+def remove_store(path: Path, *, leave_empty: bool) -> None:
+    """Undo :func:`create_store`. Without its empty file, the next try would lose those rights."""
+    target = path.resolve()
+    if not leave_empty:
+        target.unlink()
+        return
+    with scratch_folder(target) as folder:
+        (empty := folder / DRAFT).touch()
+        access.narrow(empty, target)
+        empty.replace(target)
 
 
 def write_empty_store(path: Path) -> None:

@@ -72,8 +72,7 @@ class EvaluateVerbs(Verbs):
             with files.scratch_folder(target) as folder:
                 draft = Database(folder / "draft.duckdb")
                 run = _on_given_lists(draft, asked, name)
-                if not self.db.exists():
-                    draft.path.replace(target)
+                if files.move_in(draft.path, target):
                     return run
         return _on_given_lists(self.db, asked, name)
 
