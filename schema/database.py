@@ -17,7 +17,7 @@ import duckdb
 from evalstore.caps import is_out_of_memory
 from evalstore.errors import EvalstoreError
 from evalstore.progress import log
-from evalstore.schema import access, files, format_1, guard, install, sources
+from evalstore.schema import access, files, format_1, guard, install, sources, vetting
 from evalstore.schema.compacting import has_stale_bytes, replace_file
 from evalstore.schema.connections import Connection, Reading, attach, confine, memory_connection
 from evalstore.schema.files import FILE_ERRORS
@@ -102,7 +102,7 @@ class Database:
                         yield con
                     sources.save(con)
                     if inspect or not catalog.has_current_code:
-                        catalog = _inspected(con)
+                        catalog = vetting.require_unaltered(con)
                     stale = has_stale_bytes(con)
                     self._commit(con)
                     _known[self.path] = self.state(), catalog
@@ -169,13 +169,13 @@ class Database:
     def attach_to(self, con: Connection, name: str) -> None:
         """Attach this store, read-only, to another's connection that is allowed to reach it."""
         self._attach(con, name, "read_only")
-        self._require_sound(Catalog(con, name))
+        vetting.require_sound(self.path, Catalog(con, name))
         con.use("store")
 
     def repair(self) -> list[str]:
         """Drop what shadows a built-in, and add the tables that are missing. Says what it did."""
         with self._open("read_write", trusting=True) as con:
-            catalog = self._vetted(con)
+            catalog = vetting.of_known_format(self.path, con)
             if kept := [each for each in catalog.faults if each.may_hold_data]:
                 raise EvalstoreError(
                     f"{self.path} cannot be repaired, since data may depend on "
@@ -226,7 +226,8 @@ class Database:
 
     def _use(self, con: Connection, mode: str) -> None:
         if _known.get(self.path, (None,))[0] != (state := self.state()):
-            _known[self.path] = state, self._require_sound(self._vetted(con))
+            catalog = vetting.of_known_format(self.path, con)
+            _known[self.path] = state, vetting.require_sound(self.path, catalog)
             if mode == "read_only" and self.log_file.exists():
                 log.warning(_LEFT_LOG, self.log_file)
         con.use("store", _on_demand(self.catalog.version, mode))
@@ -265,39 +266,11 @@ class Database:
             )
         # DuckDB would attach a CSV or Parquet file as if it were a database.
         if not files.is_duckdb_file(self.path):
-            raise self._not_a_store("it is not a DuckDB file")
+            raise vetting.not_a_store(self.path, "it is not a DuckDB file")
         try:
             attach_when_free(con, self.path, name, mode, self.wait_s)
         except FileNotFoundError as error:
             raise EvalstoreError(f"{self.path} was removed meanwhile. Run this again.") from error
-
-    def _vetted(self, con: Connection) -> Catalog:
-        catalog = Catalog(con, "store")
-        if catalog.version is None:
-            raise self._not_a_store("it is a DuckDB file that evalstore did not make")
-        if catalog.version > FORMAT:
-            raise EvalstoreError(
-                f"{self.path} has store format {catalog.version}, and this evalstore reads format "
-                f"{FORMAT}. Upgrade evalstore to open it."
-            )
-        return catalog
-
-    def _require_sound(self, catalog: Catalog) -> Catalog:
-        if catalog.faults:
-            raise EvalstoreError(
-                f"{self.path} redefines what evalstore relies on: "
-                f"{guard.describe(catalog.faults)}. Its figures cannot be trusted as it is. "
-                "Run `evalstore check --repair`."
-            )
-        if catalog.missing:
-            remedy = "`evalstore check --repair`" + " of evalstore 0.1" * (catalog.version == 1)
-            raise EvalstoreError(f"{self.path} lacks {', '.join(catalog.missing)}. Run {remedy}.")
-        return catalog
-
-    def _not_a_store(self, reason: str) -> EvalstoreError:
-        return EvalstoreError(
-            f"{self.path} is not an evalstore store: {reason}. Name another file."
-        )
 
 
 @cache
@@ -310,26 +283,6 @@ def _on_demand(version: int, mode: str) -> dict[str, Relation]:
             view, kind="table", sql=f"create table {view.name} as\n{view.sql}"
         )
     return found
-
-
-def _inspected(con: Connection) -> Catalog:
-    catalog = Catalog(con, "store")
-    if (
-        catalog.version != FORMAT
-        or catalog.faults
-        or catalog.missing
-        or not catalog.has_current_code
-    ):
-        what = (
-            guard.describe(catalog.faults)
-            or ", ".join(catalog.missing)
-            or "one of its views or its format"
-        )
-        raise EvalstoreError(
-            f"That would redefine what evalstore relies on: {what}. Nothing was changed. Give "
-            "your own tables, views and macros names of their own."
-        )
-    return catalog
 
 
 def _remedy(error: Exception) -> str:
