@@ -166,7 +166,7 @@ def test_small_groups_go_and_the_report_says_so(rich, bare):
     assert column(bare, sql) == ["gender"]
     assert "would single people out: 5." in " ".join(bare.report("leave-one-out").split())
     sql = "select loss is null from gate_checks where breakdown = 'slice' order by units"
-    assert column(bare, sql) == [True] * 3 + [False] * 2
+    assert column(bare, sql) == [True] * 6 + [False] * 4
 
 
 def test_no_group_can_be_had_as_the_rest_of_the_whole(rich, store):

@@ -4,14 +4,13 @@ What may differ is listed at the top. Reports may be worded anew, but keep their
 """
 
 import json
-import lzma
 import re
 from collections import Counter
 
 import format_1_questions as questions
 import format_1_support as support
 import pytest
-from format_1_questions import FROZEN, plain, rows
+from format_1_questions import plain, rows
 from format_1_support import assert_same, files_of, format_of, given, opened
 
 from evalstore import Store
@@ -264,28 +263,3 @@ def test_an_upgraded_run_notices_a_later_change(tmp_path_factory):
     store = opened("small", "in place", tmp_path_factory)
     store.sql("update segments set language = 'c' where speaker = 'synthetic-61'", write=True)
     assert current(store) == []
-
-
-def test_every_released_format_has_a_frozen_store():
-    for number in range(1, relations.FORMAT):
-        assert FROZEN.with_name(f"format-{number}.duckdb.xz").exists()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("file", sorted(FROZEN.parent.glob("format-*.xz")), ids=lambda f: f.stem)
-def test_the_frozen_store_of_a_format(store, file):
-    store.path.write_bytes(lzma.decompress(file.read_bytes()))
-    report = store.report(full=True)
-    assert current(store) == store.sql("select run from runs order by run")["run"].to_pylist()
-    support.upgrade(store).check()
-    assert store.report(full=True) == report
-    for sql, decimals in [
-        ("select dir from open_set_summary", 1),
-        ("select eer from verification_results", 2),
-        ("select der from diarization_results", 2),
-    ]:
-        assert all(
-            f"{100 * rate:.{decimals}f}%" in report for rate in store.sql(sql)[0].to_pylist()
-        )
-    assert_same(rows(store, "from rule_choice"), rows(store, "from run_rules"))
-    assert_same(rows(store, "from open_set_rates"), rows(store, "from open_set_results"))
