@@ -46,6 +46,7 @@ class Streamed:
     array: OnDisk
     crops: int
     shape: tuple[int, int]
+    file_rows: NDArray[np.intp] | None = None  # Those that it has, if not all.
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -53,8 +54,14 @@ class Streamed:
     def __getitem__(self, rows: int | NDArray[Any]) -> Matrix:
         if np.asarray(rows).dtype == bool:
             rows = np.flatnonzero(rows)
-        block = _pooled(self.array.read(np.atleast_1d(rows)), self.crops, self.shape[1])
+        places = np.atleast_1d(rows if self.file_rows is None else self.file_rows[rows])
+        block = _pooled(self.array.read(places), self.crops, self.shape[1])
         return block.reshape(*np.shape(rows), self.shape[1])
+
+    def only(self, keep: NDArray[np.bool_]) -> "Streamed":
+        """Those rows, still unread."""
+        rows = np.flatnonzero(keep) if self.file_rows is None else self.file_rows[keep]
+        return Streamed(self.array, self.crops, (len(rows), self.shape[1]), rows)
 
 
 def check_room(where: str, rows: int, dim: int) -> None:
