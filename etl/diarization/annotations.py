@@ -14,7 +14,8 @@ from evalstore.errors import EvalstoreError, counted, not_found
 from evalstore.etl.diarization.formats import read_annotations
 from evalstore.etl.diarization.turns import NO_TURNS, SECOND, Turns, ticks
 from evalstore.etl.erasure.incoming import file_ids, turns_without
-from evalstore.etl.erasure.marks import STAND_IN, Erased, same_source
+from evalstore.etl.erasure.marks import Erased, same_source
+from evalstore.etl.erasure.mentions import STAND_IN
 from evalstore.etl.faults import printable
 from evalstore.progress import log
 from evalstore.schema.compacting import note_stale_bytes

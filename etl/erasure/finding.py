@@ -17,7 +17,7 @@ from evalstore.etl.erasure.incoming import (
 )
 from evalstore.etl.erasure.marks import Erased
 from evalstore.schema.connections import Connection
-from evalstore.schema.contents import contents
+from evalstore.schema.contents import Table, contents
 from evalstore.schema.names import known
 from evalstore.schema.rows import Row, column, fetch, registered
 
@@ -59,11 +59,11 @@ class Found:
 
 
 def speech(con: Connection, erased: Erased) -> Speech:
-    rows, windows = (_near(con, erased, relation) for relation in (SEGMENTS, WINDOWS))
+    rows, windows = (_candidates(con, erased, relation) for relation in (SEGMENTS, WINDOWS))
     source = dict(con.execute("select corpus, source from corpora").fetchall())
     relabelled = set(column(con, "select segment from corrections where kind = 'relabel'"))
 
-    def goes_too(row: Row) -> bool:
+    def is_tied_to_them(row: Row) -> bool:
         """A shared file that is named after them, or what only their source can have given."""
         if is_named_after(erased, row["listed_path"], source[row["corpus"]]):
             return row["listed_as_theirs"] or bool(erased.find("audio", row["recording"] or ""))
@@ -73,7 +73,7 @@ def speech(con: Connection, erased: Erased) -> Speech:
     return Speech(
         [row for row in rows if row["theirs"]],
         [row for row in windows if row["theirs"]],
-        [row for row in rows if not row["theirs"] and goes_too(row)],
+        [row for row in rows if not row["theirs"] and is_tied_to_them(row)],
     )
 
 
@@ -126,7 +126,13 @@ def skipped_rows(con: Connection, erased: Erased) -> list[Row]:
     ]
 
 
-def _near(con: Connection, erased: Erased, relation: str) -> list[Row]:
+def corpus_column(table: Table, field: str) -> str | None:
+    """The column with the corpus of a speaker or segment: other_corpus for other_speaker."""
+    choices = (f"{field.partition('_')[0]}_corpus", "corpus")
+    return next((each for each in choices if each in table.columns), None)
+
+
+def _candidates(con: Connection, erased: Erased, relation: str) -> list[Row]:
     """Rows with a label, recording or id of theirs, marked ``theirs`` and ``listed_as_theirs``."""
     bare = "speaker[length(session) + 2 :]"
     every = f"select distinct unnest([speaker, source_speaker, {bare}]) from {relation}"
@@ -166,15 +172,14 @@ def _runs_that_hold(con: Connection, erased: Erased, window_ids: list[int]) -> I
         if "run" not in table.columns:
             continue
         for field, kind in table.columns.items():
-            paired = field.startswith("other_") and "other_corpus" in table.columns
-            corpus, rows = "other_corpus" if paired else "corpus", f"from {table.name} as t"
+            corpus, rows = corpus_column(table, field), f"from {table.name} as t"
             if kind == "window":
                 sql = f"select distinct run {rows} where {field} in (select unnest($ids::bigint[]))"
                 yield from column(con, sql, ids=window_ids)
-            elif kind == "segment" and corpus in table.columns:
+            elif kind == "segment" and corpus:
                 same = f"gone.corpus = t.{corpus} and gone.name = t.{field}"
                 yield from column(con, f"select distinct run {rows} semi join gone on {same}")
-            elif kind == "speaker" and corpus in table.columns:
+            elif kind == "speaker" and corpus:
                 sql = f"select {field}, {corpus}, list(distinct run) {rows} group by all"
                 for label, owner, runs in con.execute(sql).fetchall():
-                    yield from runs if label and erased.name(label, owner) else ()
+                    yield from runs if label and owner and erased.name(label, owner) else ()

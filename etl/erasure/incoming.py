@@ -1,5 +1,6 @@
 """Leaving erased people out of corpora, vectors and turns that come in."""
 
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -7,11 +8,13 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from evalstore.etl.corpora.segments import Checked
-from evalstore.etl.diarization.meetings import COUNTED_OFF
 from evalstore.etl.diarization.turns import Turns
-from evalstore.etl.erasure.marks import STAND_IN, Erased, nothing_left, tell_left_out
+from evalstore.etl.erasure.marks import Erased, nothing_left, tell_left_out
+from evalstore.etl.erasure.mentions import STAND_IN, is_anonymous, is_generic
 from evalstore.etl.faults import printable
+from evalstore.etl.vectors.arrays import Streamed
 from evalstore.etl.vectors.tables import Imported
+from evalstore.progress import log
 from evalstore.schema.connections import Connection
 from evalstore.schema.contents import kinds
 from evalstore.schema.rows import Row
@@ -22,7 +25,7 @@ def is_their_label(erased: Erased, label: str, session: str | None, corpus: str)
     bare = label.removeprefix(f"{session}/")
     if bare in erased.stand_in_labels or erased.name(label, corpus):
         return True
-    return bare != label and not COUNTED_OFF.fullmatch(bare) and erased.name(bare, corpus)
+    return bare != label and not is_anonymous(bare) and erased.name(bare, corpus)
 
 
 def is_named_after(erased: Erased, listed_path: str | None, source: str) -> bool:
@@ -67,13 +70,13 @@ def without_faults(erased: Erased, corpus: str, checked: Checked) -> Checked:
 def corpus_without(erased: Erased, corpus: str, source: str, checked: Checked) -> Checked:
     labels = {(each.speaker, each.session) for each in checked.segments}
     barred = {pair for pair in labels if is_their_label(erased, *pair, corpus)}
-    erased.spare({label for label, _ in labels - barred})
-    theirs = {
+    erased.protect({label for label, _ in labels - barred})
+    heard = {
         each
         for each in checked.segments
-        if (each.speaker, each.session) in barred
-        or erased.audio(each.recording, each.channel, each.start_s, each.end_s)
+        if erased.audio(each.recording, each.channel, each.start_s, each.end_s)
     }
+    theirs = heard | {each for each in checked.segments if (each.speaker, each.session) in barred}
     shared = {each.recording for each in theirs}
     named = {
         each.recording
@@ -93,6 +96,13 @@ def corpus_without(erased: Erased, corpus: str, source: str, checked: Checked) -
         raise nothing_left(source)
     checked, used = without_faults(erased, corpus, checked), {each.recording for each in kept}
     tell_left_out(checked.left_out + len(checked.segments) - len(kept), "row")
+    for label in sorted({label for label, _ in barred} - {each.speaker for each in heard}):
+        if is_generic(label):
+            log.warning(
+                "The label %s was erased, but this is other audio. If it is somebody else, run "
+                "`evalstore readmit %s --corpus %s`, and ingest again.",
+                *(label, shlex.quote(label), shlex.quote(corpus)),
+            )
     recordings = [each for each in checked.recordings if each.recording in used]
     return replace(checked, segments=kept, recordings=recordings)
 
@@ -119,11 +129,10 @@ def vectors_without(
     if theirs:
         tell_left_out(int((~keep).sum()), "vector")
         found.labels = [each for each, kept in zip(found.labels, keep, strict=True) if kept]
-        found.ids, found.matrix = (
-            [key for key in found.ids if key not in theirs],
-            found.matrix[keep],
-        )
-    erased.spare({each.speaker for each in found.labels})
+        found.ids = [key for key in found.ids if key not in theirs]
+        matrix = found.matrix
+        found.matrix = matrix.only(keep) if isinstance(matrix, Streamed) else matrix[keep]
+    erased.protect({each.speaker for each in found.labels})
     for each in found.labels:
         each.session = each.session and erased.scrubbed(each.session)
         each.attributes = scrubbed_labels(erased, each.attributes.items())
@@ -144,7 +153,8 @@ def file_ids(erased: Erased, ids: Collection[str]) -> dict[str, str]:
 
 def turn_label(erased: Erased, file_id: str, label: str) -> str:
     """Their speech stays in a reference under a stand-in, or it would count as false alarm."""
-    theirs = [each for each in (label, f"{file_id}/{label}") if erased.name(each)]
+    labels = [f"{file_id}/{label}"] if is_anonymous(label) else [label, f"{file_id}/{label}"]
+    theirs = list(filter(erased.name, labels))
     return erased.stand_in(theirs[0]) if theirs else label
 
 

@@ -95,7 +95,7 @@ def shrink(con: Connection, erased: Erased, name: str, theirs: NDArray[np.bool_]
     trials = _labelled_list(con, name)
     keep = ~(theirs[trials.enroll] | theirs[trials.test])
     left = _only(erased, trials, keep)
-    _delete(con, name, spare="imported_scores" if left else "")
+    _delete(con, name, but="imported_scores" if left else "")
     if left is None:
         log.warning(_NO_LIST, name)
         return
@@ -108,8 +108,8 @@ def shrink(con: Connection, erased: Erased, name: str, theirs: NDArray[np.bool_]
         store_scores(con, name, system, scores, source)
 
 
-def _delete(con: Connection, name: str, spare: str = "") -> None:
-    for table in set(tables_with("trial_list")) - {spare, *tables_with("run")}:
+def _delete(con: Connection, name: str, but: str = "") -> None:
+    for table in set(tables_with("trial_list")) - {but, *tables_with("run")}:
         con.execute(f"delete from {table} where trial_list = ?", [name])
 
 
@@ -135,7 +135,7 @@ def _only(erased: Erased, trials: TrialList, keep: NDArray[np.bool_]) -> TrialLi
     used[trials.enroll] = used[trials.test] = True
     place, kept = np.cumsum(used, dtype=np.int32) - 1, np.flatnonzero(used).tolist()
     labels = [trials.labels[at] for at in kept]
-    erased.spare({each.speaker for each in labels})
+    erased.protect({each.speaker for each in labels})
     columns = {}
     for field, own in trials.columns.items():
         present, codes = np.unique(own.codes, return_inverse=True)

@@ -5,35 +5,26 @@ import re
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
-from unicodedata import normalize
 
 import pyarrow as pa
 
 from evalstore.errors import EvalstoreError, counted
 from evalstore.etl import keys, whole
 from evalstore.etl.diarization.files import one_word
+from evalstore.etl.erasure.mentions import STAND_IN, Mentions, is_generic, words_of
 from evalstore.etl.faults import printable
 from evalstore.progress import log
 from evalstore.schema.connections import Connection, memory_connection
 from evalstore.schema.names import known
 from evalstore.schema.rows import column, fetch, insert, registered
 
-STAND_IN = re.compile("erased-[0-9a-f]{8}")
-# A label such as 7 or s01 also names sessions, takes and rooms, and other corpora's speakers.
-COUNTED = re.compile(r"[a-zA-Z]?\d{1,5}|\w")
-
-# These scripts put no space after a name, so each of their characters counts as a word.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
-_BARE = re.compile(r"\d{1,5}|\w")
-_BEFORE_BARE = re.compile(r"(?i)(speakers? |spk |['\"])\Z")
 _ROW_NUMBER = re.compile(r"(row)?\d{1,5}")
 # A window goes out under its key, or under its segment's name and its milliseconds.
 _OWN_PART = (
     r"regexp_replace(regexp_replace(id, '^.*[/@](w[0-9a-f]{16})', '\1'), '(-\d{8}){2}$', '')"
 )
-_REMEMBERED = 100_000
 
 
 class Mark(NamedTuple):
@@ -84,7 +75,7 @@ def same_source(stored: str | None, source: str) -> bool:
     return bool(re.fullmatch(pattern, source))
 
 
-class Newcomer:
+class MarkMaker:
     """Makes the marks of one more erasure. A store keeps to one salt, so a look-up is one hash."""
 
     def __init__(self, others: Sequence[Mark]) -> None:
@@ -97,12 +88,12 @@ class Newcomer:
 
     def of_name(self, name: str, corpus: str | None) -> list[Mark]:
         marks = [self.mark("name", each, corpus) for each in {name, one_word(name)}]
-        if words := _WORD.findall(name):
-            marks.append(self.mark("words", " ".join(words).casefold())._replace(words=len(words)))
+        if words := words_of(name):
+            marks.append(self.mark("words", " ".join(words))._replace(words=len(words)))
         return marks
 
 
-class Erased:
+class Erased(Mentions):
     """Says what is an erased person's. It is false where nobody has been erased.
 
     ``met`` gathers the erasures whose names, ids or audio it has been shown.
@@ -115,21 +106,21 @@ class Erased:
         for mark in self.marks:
             self._by_hash[mark.mark].append(mark)
         self._salts = sorted({mark.salt for mark in self.marks})
-        self._lengths = sorted({mark.words for mark in self.marks if mark.words}, reverse=True)
-        self._stand_ins: dict[str, str | None] = {}
+        super().__init__(cache(self._stand_in_for), (m.words for m in self.marks if m.words))
         self.stand_in_labels = {_stand_in([mark]) for mark in self.marks if mark.kind == "name"}
-        self._nameless: set[str] = set()
-        self._living: set[str] = set()
-        self._spared: set[str] = set()
+        self._held_by_others: set[str] = set()
         if self.marks:
             pairs = con.execute(
                 "select distinct corpus, speaker from segments "
                 "where speaker <> name or recording is not null"
             ).fetchall()
-            self._living = {label for corpus, label in pairs if not self.name(label, corpus)}
+            self._held_by_others = {
+                label for corpus, label in pairs if not self.name(label, corpus)
+            }
             others = "select speaker from turns union select speaker from enrolments"
             listed = column(con, f"{others} union select speaker from trial_sides")
-            self.spare([*self._living, *(each for each in listed if each and not self.name(each))])
+            self.protect(self._held_by_others)
+            self.protect(each for each in listed if each and not self.name(each))
 
     def __bool__(self) -> bool:
         return bool(self.marks)
@@ -152,13 +143,14 @@ class Erased:
         """Whether it is their label: in that corpus, or else in a list, a gallery or turns."""
         if not (marks := self.find("name", label)):
             return False
-        if corpus is None:
-            everywhere = not COUNTED.fullmatch(label)
-            marks = [m for m in marks if label not in self._living and (everywhere or not m.scope)]
-        else:
-            let_in = {m.erasure for m in self.find("namesake", label) if _is_about(m, [corpus])}
+        if corpus is not None:
+            readmitted = {m.erasure for m in self.find("namesake", label) if _is_about(m, [corpus])}
             marks = [m for m in marks if not m.scope or _is_about(m, [corpus])]
-            marks = [m for m in marks if m.erasure not in let_in]
+            marks = [m for m in marks if m.erasure not in readmitted]
+        elif label in self._held_by_others:
+            return False
+        elif is_generic(label):
+            marks = [m for m in marks if not m.scope]
         self.met.update(mark.erasure for mark in marks)
         return bool(marks)
 
@@ -212,10 +204,17 @@ class Erased:
 
     def named_ids(self, unlabelled: Collection[str]) -> set[str]:
         """Ids with their name in them, unless it is that of a folder above them all."""
-        found = set(filter(self.mentioned, unlabelled))
+        found = set(filter(self._is_named_id, unlabelled))
         if len(found) < len(unlabelled):
             return found
         return {key for key in found if self.mentioned(key.partition("/")[0])}
+
+    def _is_named_id(self, key: str) -> bool:
+        """A folder with more than the name, such as ann-marie, is another speaker's."""
+        if not self.mentioned(key):
+            return False
+        folders = [each for each in key.split("/")[:-1] if self.mentioned(each)]
+        return not folders or any(STAND_IN.fullmatch(self.scrubbed(each)) for each in folders)
 
     def utterances(
         self, con: Connection, speakers: dict[str, str | None], corpus: str | None = None
@@ -240,57 +239,13 @@ class Erased:
         """What an erased label becomes where others' figures need it. No two get the same."""
         return _stand_in(self.find("name", label))
 
-    def spare(self, labels: Iterable[str]) -> None:
-        """Take these for other people, such as Mary Ann where Ann is erased."""
-        self._spared |= {label for label in labels if self._mentions(label, prose=True, spare=())}
-
-    def mentioned(self, text: str | None, *, prose: bool = False) -> bool:
-        """Whether their name stands in it as whole words. A counted label does only in prose."""
-        return bool(text and self._mentions(text, prose=prose, spare=self._spared))
-
-    def scrubbed(self, text: str, *, prose: bool = False, spare: Collection[str] = ()) -> str:
-        """With a stand-in for each mention."""
-        for start, end, word in self._mentions(text, prose, [*self._spared, *spare])[::-1]:
-            text = text[:start] + word + text[end:]
-        return text
-
     def source(self, path: object) -> str:
         """Where something was read from, as the store may keep it."""
         return self.scrubbed(printable(path), prose=True)
 
-    def _mentions(
-        self, text: str, prose: bool, spare: Collection[str]
-    ) -> list[tuple[int, int, str]]:
-        if not self._lengths or text in self._nameless:
-            return []
-        words = list(_WORD.finditer(text))
-        folded = [normalize("NFC", word[0]).casefold() for word in words]
-        found: list[tuple[int, int, str]] = []
-        nameless = True
-        for length in self._lengths:
-            for at in range(len(words) - length + 1):
-                if not (stand_in := self._stand_in_for(" ".join(folded[at : at + length]))):
-                    continue
-                start, end, nameless = words[at].start(), words[at + length - 1].end(), False
-                if not (
-                    (COUNTED.fullmatch(text, start, end) and not prose)
-                    or (
-                        _BARE.fullmatch(text, start, end)
-                        and not _BEFORE_BARE.search(text, 0, start)
-                    )
-                    or any(start < stop and begin < end for begin, stop, _ in found)
-                    or any(own in text[max(0, end - len(own)) : start + len(own)] for own in spare)
-                ):
-                    found.append((start, end, stand_in))
-        if nameless and len(self._nameless) < _REMEMBERED:
-            self._nameless.add(text)
-        return sorted(found)
-
     def _stand_in_for(self, words: str) -> str | None:
-        if words not in self._stand_ins:
-            marks = self.find("words", words)
-            self._stand_ins[words] = _stand_in(marks) if marks else None
-        return self._stand_ins[words]
+        marks = self.find("words", words)
+        return _stand_in(marks) if marks else None
 
 
 def _stand_in(marks: list[Mark]) -> str:

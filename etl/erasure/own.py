@@ -1,18 +1,25 @@
 """An erased person in the user's own tables and views, which evalstore knows nothing about."""
 
+import re
 from collections.abc import Sequence
 
 import duckdb
 
 from evalstore.errors import EvalstoreError, counted, summary
 from evalstore.etl.erasure.finding import Found
-from evalstore.etl.erasure.marks import COUNTED, Erased
+from evalstore.etl.erasure.marks import Erased
+from evalstore.etl.erasure.mentions import is_generic
+from evalstore.etl.erasure.texts import is_in_sql
 from evalstore.progress import log
 from evalstore.schema import guard, relations
 from evalstore.schema.connections import Connection, quoted
 from evalstore.schema.rows import column
 
-_OF_SPEAKERS = ("speaker", "spk", "talker", "name", "who", "person", "label", "closest", "match")
+# Not `label`, `match` or `n_speakers`, which as often hold a plain number.
+_OF_SPEAKERS = re.compile(
+    r"(?i)([a-z]+[ _])?(speaker|spkr?|talker|person|who|closest)[ _]?(id|name|label|\d)?"
+)
+_NUMBERS = re.compile(r"(U?[A-Z]*INT(EGER)?|DECIMAL.*|DATE|TIME.*)(\[\d*\])*")
 _COLUMNS = """
 select schema_name, table_name, column_name, data_type from duckdb_columns()
 semi join duckdb_tables() using (table_oid) where database_name = ? order by all
@@ -29,7 +36,7 @@ def refuse_definitions(con: Connection, erased: Erased, own: Sequence[guard.Entr
         [[each.name for each in own]],
     ).fetchall()
     entries = [*own, *(guard.Entry(*row) for row in extra)]
-    if named := [e for e in entries if erased.mentioned(f"{e.name} {e.sql} {e.comment or ''}")]:
+    if named := [e for e in entries if is_in_sql(erased, f"{e.name} {e.sql} {e.comment or ''}")]:
         raise EvalstoreError(
             f"The name is in the definition of your own {guard.describe(named)}, so nothing was "
             "dropped. Drop or change that with `evalstore sql --write`, and run this again."
@@ -75,16 +82,17 @@ def _erase_by(
         return 0, 0
     text = f"{value}::varchar"
     cells = [cell for (cell,) in run(f"select distinct {text} from {table}").fetchall() if cell]
-    of_speakers = any(word in field.lower() for word in _OF_SPEAKERS)
-    ids = {*map(str, found.window_ids), *(k for k in erased.ids(cells) if not COUNTED.fullmatch(k))}
-    theirs = {
-        cell
-        for cell in cells
-        if cell in ids
-        or ((of_speakers or not COUNTED.fullmatch(cell)) and erased.name(cell))
-        or any(mark.start_s is None for mark in erased.find("audio", cell))
-        or (kind != "VARCHAR" and erased.mentioned(cell))
-    }
+    theirs = set(map(str, found.window_ids)).intersection(cells)
+    if _OF_SPEAKERS.fullmatch(field):
+        theirs.update(filter(erased.name, cells))
+    # Anywhere else, a plain number or an everyday word may mean anything.
+    cells = [cell for cell in cells if not (is_generic(cell) or _NUMBERS.fullmatch(kind))]
+    theirs.update(
+        erased.ids(cells),
+        filter(erased.name, cells),
+        (cell for cell in cells if any(m.start_s is None for m in erased.find("audio", cell))),
+        filter(erased.mentioned, cells if kind != "VARCHAR" else ()),
+    )
     among = f"{text} in (select unnest($old::text[]))"
     [(deleted,)] = run(f"delete from {table} where {among}", {"old": list(theirs)}).fetchall()
     old = [cell for cell in cells if cell not in theirs and erased.mentioned(cell)]

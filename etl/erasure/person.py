@@ -11,15 +11,8 @@ from evalstore.etl import keys
 from evalstore.etl.diarization.files import one_word
 from evalstore.etl.erasure import finding, lists
 from evalstore.etl.erasure.finding import SEGMENTS, WINDOWS, Speech
-from evalstore.etl.erasure.marks import (
-    COUNTED,
-    STAND_IN,
-    Erased,
-    Mark,
-    Newcomer,
-    store_marks,
-    stored_marks,
-)
+from evalstore.etl.erasure.marks import Erased, Mark, MarkMaker, store_marks, stored_marks
+from evalstore.etl.erasure.mentions import STAND_IN, is_anonymous, is_generic
 from evalstore.etl.vectors.naming import key_of
 from evalstore.schema import corrected
 from evalstore.schema.connections import Connection
@@ -74,32 +67,39 @@ having bool_and(own) or (bool_or(own and now) and list_contains($names, speaker)
 def marks_of(con: Connection, name: str, corpus: str | None) -> list[Mark]:
     """Their labels lead to their audio, and that to their labels elsewhere and in older runs."""
     require(con, "corpus", [corpus])
-    name, new = normalize("NFC", name), Newcomer(stored_marks(con))
+    name, maker = normalize("NFC", name), MarkMaker(stored_marks(con))
     holders = [each for each in corpora_with(con, name) if corpus in (None, each)]
     labels: set[tuple[str, str | None]] = {(name, corpus)}
     labels |= {(each, own) for own in holders for each in corrected.labels_of(con, own, name)}
-    by_name = Erased(con, new.of_name(name, corpus))
+    by_name = Erased(con, maker.of_name(name, corpus))
     if STAND_IN.fullmatch(name) or not (holders or _is_elsewhere(con, by_name, name, corpus)):
         raise EvalstoreError(
             f"There is no speaker named {name!r} in {corpus or 'the store'}. "
             'List them with `evalstore sql "select distinct corpus, speaker from segments"`.'
         )
     if len(holders) > 1:
-        _require_one_person(con, new, name, holders)
-    marks = {mark for label in labels for mark in new.of_name(*label)}
+        _require_one_person(con, maker, name, holders)
+    marks = {mark for label in labels for mark in maker.of_name(*label)}
     sql = "select distinct speaker, samples_sha256, clip from enrolments"
     enrolled = [row for row in con.execute(sql).fetchall() if row[0] == name]
     if enrolled and by_name.name(name):
         heard = column(con, _ENROLLED, clips=[clip for *_, clip in enrolled])
-        marks |= {new.mark("audio", each) for each in (*heard, *(row[1] for row in enrolled))}
-    marks, _ = _following(con, new, marks, {label for label, _ in labels})
+        marks |= {maker.mark("audio", each) for each in (*heard, *(row[1] for row in enrolled))}
+    names = {label for label, _ in labels}
+    marks, spoken = _follow_marks(con, maker, marks, names)
+    # An anonymous label in turns is theirs only in the recordings that are their sessions.
+    in_turns = {f"{row['session']}/{label}" for row in spoken.segments for label in names}
+    in_turns.intersection_update(anonymous_turns(con))
+    if not (holders or enrolled or _is_in_a_list(con, by_name)):
+        in_turns.update(_only_turns_of(con, name))
+    marks |= {maker.mark("name", label) for label in in_turns}
     erased = Erased(con, marks)
     for trial_list in known(con, "trials"):
         sides, theirs = lists.stored_sides(con, erased, trial_list)
         ids = {key for at in theirs.nonzero()[0] for key in (sides[at][0], *sides[at][1])}
         # An enrolment that is partly theirs also has other people's utterances.
         ids -= {key for at in (~theirs).nonzero()[0] for key in sides[at][1]}
-        marks |= {new.mark("id", form) for form in _loose(con, ids) if not COUNTED.fullmatch(form)}
+        marks |= {maker.mark("id", form) for form in _loose(con, ids) if not is_generic(form)}
     return sorted(marks, key=repr)
 
 
@@ -116,12 +116,12 @@ def readmit(con: Connection, name: str, corpus: str | None) -> None:
         sql = "delete from erasures where list_contains(?, erasure)"
         con.execute(sql, [[mark.erasure for mark in found]])
         return
-    allowed = ((Newcomer([mark]).mark("namesake", name, corpus), mark) for mark in found)
+    allowed = ((MarkMaker([mark]).mark("namesake", name, corpus), mark) for mark in found)
     store_marks(con, (new._replace(erasure=old.erasure) for new, old in allowed))
 
 
-def _following(
-    con: Connection, new: Newcomer, marks: set[Mark], names: set[str]
+def _follow_marks(
+    con: Connection, maker: MarkMaker, marks: set[Mark], names: set[str]
 ) -> tuple[set[Mark], Speech]:
     """Adds the marks of what the marks find, until that is nothing more."""
     size = -1
@@ -131,12 +131,12 @@ def _following(
         if len(rows) == size:
             return marks, spoken
         size = len(rows)
-        marks |= {*_of_audio(con, new, spoken), *_of_ids(con, new, rows)}
+        marks |= {*_of_audio(con, maker, spoken), *_of_ids(con, maker, rows)}
         for label, corpus in _other_labels(con, rows, names):
-            marks.update(new.of_name(label, corpus))
+            marks.update(maker.of_name(label, corpus))
 
 
-def _of_audio(con: Connection, new: Newcomer, spoken: Speech) -> Iterator[Mark]:
+def _of_audio(con: Connection, maker: MarkMaker, spoken: Speech) -> Iterator[Mark]:
     """Times are kept only for a part of a recording, whose rest may be other people's."""
     listed = {(row["corpus"], row["name"], row["recording"]) for row in spoken.segments}
     loose = [w for w in spoken.windows if (w["corpus"], w["name"], w["recording"]) not in listed]
@@ -144,13 +144,13 @@ def _of_audio(con: Connection, new: Newcomer, spoken: Speech) -> Iterator[Mark]:
     sql = "select recording, duration_s from recordings where recording in (from unnest(?::text[]))"
     lengths = dict(con.execute(sql, [[row["recording"] for row in rows]]).fetchall())
     for row in rows:
-        mark = new.mark("audio", row["recording"])._replace(channel=row["channel"])
+        mark = maker.mark("audio", row["recording"])._replace(channel=row["channel"])
         if row["end_s"] - row["start_s"] < lengths.get(row["recording"], 0) - 0.05:
             mark = mark._replace(start_s=round(row["start_s"], 2), end_s=round(row["end_s"], 2))
         yield mark
 
 
-def _of_ids(con: Connection, new: Newcomer, rows: list[Row]) -> Iterator[Mark]:
+def _of_ids(con: Connection, maker: MarkMaker, rows: list[Row]) -> Iterator[Mark]:
     windows = [row["window_id"] for row in rows if "window_id" in row]
     own = "in (select unnest($ids::bigint[]))"
     sql = f"select distinct corpus, segment, null from run_audio where window_id {own}"
@@ -160,14 +160,14 @@ def _of_ids(con: Connection, new: Newcomer, rows: list[Row]) -> Iterator[Mark]:
         for corpus, form in con.execute(_SPELLINGS).fetchall():
             # Vectors that came without ids are numbered anew in every file.
             if not re.fullmatch(r"row\d+", form):
-                yield new.mark("id", form, corpus)
+                yield maker.mark("id", form, corpus)
     sql = f"select window_id, corpus from degraded_windows where clean_id {own}"
     twins = con.execute(sql, {"ids": windows}).fetchall()
     for window_id, corpus in [
         *twins,
         *((r["window_id"], r["corpus"]) for r in rows if "window_id" in r),
     ]:
-        yield new.mark("id", key_of(window_id), corpus)
+        yield maker.mark("id", key_of(window_id), corpus)
 
 
 def _other_labels(con: Connection, rows: list[Row], names: set[str]) -> list[tuple[str, str]]:
@@ -191,14 +191,29 @@ def _loose(con: Connection, ids: Iterable[str]) -> list[str]:
 def corpora_with(con: Connection, name: str) -> list[str]:
     """By every column of speakers that has a corpus beside it."""
     parts = [
-        f"select corpus from {table.name} where {field} = $name"
+        f"select {corpus} from {table.name} where {field} = $name and {corpus} is not null"
         for table in contents(con).values()
-        if "corpus" in table.columns and not {"other_corpus", "run"} <= table.columns.keys()
         for field in table.of_kind("speaker")
+        if (corpus := finding.corpus_column(table, field))
     ]
     return column(
         con, f"select distinct * from ({' union all '.join(parts)}) order by all", name=name
     )
+
+
+def anonymous_turns(con: Connection, label: str | None = None) -> list[str]:
+    """As FILE/LABEL, each recording's speakers that have an anonymous label, or this one."""
+    pairs = con.execute("select distinct file_id, speaker from turns order by all").fetchall()
+    return [f"{file}/{own}" for file, own in pairs if label in (None, own) and is_anonymous(own)]
+
+
+def _only_turns_of(con: Connection, label: str) -> list[str]:
+    if len(found := anonymous_turns(con, label)) > 1:
+        raise EvalstoreError(
+            f"The label {label!r} is in {len(found):,} recordings, and may be another person in "
+            f"each. Put the recording before it, such as {found[0]}."
+        )
+    return found
 
 
 def _is_elsewhere(con: Connection, erased: Erased, name: str, corpus: str | None) -> bool:
@@ -211,14 +226,18 @@ def _is_elsewhere(con: Connection, erased: Erased, name: str, corpus: str | None
         for table in contents(con).values()
         for field in table.of_kind("speaker")
     ]
-    return bool(
-        column(con, f"{' union all '.join(parts)} limit 1", name=name, word=one_word(name))
-    ) or any(lists.stored_sides(con, erased, each)[1].any() for each in known(con, "trials"))
+    parts.append("select 1 from turns where file_id || '/' || speaker = $name")
+    sql = f"{' union all '.join(parts)} limit 1"
+    return bool(column(con, sql, name=name, word=one_word(name))) or _is_in_a_list(con, erased)
 
 
-def _require_one_person(con: Connection, new: Newcomer, name: str, corpora: list[str]) -> None:
+def _is_in_a_list(con: Connection, erased: Erased) -> bool:
+    return any(lists.stored_sides(con, erased, each)[1].any() for each in known(con, "trials"))
+
+
+def _require_one_person(con: Connection, maker: MarkMaker, name: str, corpora: list[str]) -> None:
     """One label in two corpora is two people, unless both have some of the same audio."""
-    _, spoken = _following(con, new, {*new.of_name(name, corpora[0])}, {name})
+    _, spoken = _follow_marks(con, maker, {*maker.of_name(name, corpora[0])}, {name})
     rows = (*spoken.segments, *spoken.windows)
     if not {row["corpus"] for row in rows if row["speaker"] == name} >= set(corpora):
         raise EvalstoreError(

@@ -12,6 +12,7 @@ from evalstore.etl.erasure import finding, lists, own, person, texts
 from evalstore.etl.erasure.finding import Found
 from evalstore.etl.erasure.incoming import file_ids, turn_label
 from evalstore.etl.erasure.marks import Erased, store_marks, stored_marks
+from evalstore.etl.erasure.mentions import is_anonymous, words_of
 from evalstore.progress import log
 from evalstore.schema import lineage, removal
 from evalstore.schema.connections import Connection
@@ -45,12 +46,7 @@ def erase(
         sweep(con, erased, found)
         store_marks(con, {*erased.marks} - {*stored_marks(con)})
         before_saving(con)
-        if others := person.corpora_with(con, asked.name):
-            log.warning(
-                "The speaker of that name in %s is taken for somebody else, so the name stays. If "
-                "it is the same person, drop that one too.",
-                ", ".join(others),
-            )
+        _tell_of_namesakes(con, erased, asked.name)
         return found.runs, texts.still_named(con, erased, asked.name)
 
     runs, columns = db.rewrite(carry_out)
@@ -94,6 +90,23 @@ def _tell(found: Found) -> None:
     ):
         if names:
             log.info(sentence, ", ".join(names))
+
+
+def _tell_of_namesakes(con: Connection, erased: Erased, name: str) -> None:
+    """Labels that were taken for other people's, of which the user knows better."""
+    drop_it = "If it is the same person, drop that one too."
+    if corpora := person.corpora_with(con, name):
+        sentence = (
+            "The speaker of that name in %s is taken for somebody else, so the name stays. %s"
+        )
+        log.warning(sentence, ", ".join(corpora), drop_it)
+    if is_anonymous(name) and (turns := person.anonymous_turns(con, name)):
+        sentence = "The label stays in %s, where it is taken for somebody else, such as %s. %s"
+        log.warning(sentence, counted(len(turns), "recording"), turns[0], drop_it)
+    labels = Erased(con).other_labels - {name} if erased.other_labels else set()
+    if alike := sorted(each for each in labels if set(words_of(name)) <= set(words_of(each))):
+        sentence = "A label that has the name in it is taken for somebody else, and stays: %s. %s"
+        log.warning(sentence, ", ".join(alike[:10] + ["..."] * (len(alike) > 10)), drop_it)
 
 
 def _remove_speech(con: Connection, erased: Erased, found: Found) -> None:

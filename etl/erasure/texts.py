@@ -19,6 +19,9 @@ _LITERAL = r"'(?:[^']|'')*'|\b\d+\b"
 _EQUALITY = re.compile(
     rf"""(?i)\bspeaker"?\s*(?:(?:==?|<>|!=)\s*(?:{_LITERAL})|(?:not\s+)?in\s*\((?:{_LITERAL}|[\s,])*\))"""
 )
+_COMPARISON = re.compile(
+    rf"""(?i)\bspeaker"?\s*(?:[<>=!~]+|(?:not\s+)?(?:in|i?like|between))((?:{_LITERAL}|[\s,(]|and)+)"""
+)
 # What windows, vectors and results are known by, or what evalstore itself has named.
 _FIXED_NAMES = """
 select corpus from corpora union select model from models union select condition from conditions
@@ -42,12 +45,22 @@ _NO_NAMES = (
 
 def can_scrub_filter(erased: Erased, where: str | None) -> bool:
     """A stand-in in `speaker < 'alice'` would choose other speakers than the run has."""
-    return not erased.mentioned(_EQUALITY.sub("", where or ""))
+    return not is_in_sql(erased, _EQUALITY.sub("", where or ""))
+
+
+def is_in_sql(erased: Erased, sql: str) -> bool:
+    """A generic label counts only where the speaker is compared with it."""
+    compared = (each for test in _COMPARISON.findall(sql) for each in re.findall(_LITERAL, test))
+    return erased.mentioned(sql) or any(erased.name(_unquoted(x).strip("%")) for x in compared)
+
+
+def _unquoted(literal: str) -> str:
+    return literal.removeprefix("'").removesuffix("'").replace("''", "'")
 
 
 def scrub(con: Connection, erased: Erased) -> None:
-    """Put stand-ins in every column whose kind allows it. Trial lists have hashes, and are not."""
-    name = partial(erased.scrubbed, spare=[*column(con, _FIXED_NAMES), *_clashing(con, erased)])
+    """Put stand-ins in each column whose kind allows it. Not for trial lists, which have hashes."""
+    name = partial(erased.scrubbed, protected=[*column(con, _FIXED_NAMES), *_clashing(con, erased)])
     prose = partial(erased.scrubbed, prose=True)
     changes: dict[str, Callable[[Any], Any]] = {
         "name": name,
@@ -111,7 +124,7 @@ def _columns(con: Connection) -> Iterator[tuple[Table, str, str]]:
 
 def _settings(erased: Erased, name: Callable[[str], str], text: str) -> str:
     def literal(found: re.Match[str]) -> str:
-        label = found[0].removeprefix("'").removesuffix("'").replace("''", "'")
+        label = _unquoted(found[0])
         if erased.name(label):
             return f"'{erased.stand_in(label)}'"
         return erased.scrubbed(found[0])
