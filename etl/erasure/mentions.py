@@ -12,11 +12,11 @@ STAND_IN = re.compile("erased-[0-9a-f]{8}")
 _NUMBERED = re.compile(
     r"(?i)[a-z]0?\d{1,2}|(sp|spkr?|speaker|day|sess|session|take|room|mic|ch|part)[ _-]?\d{1,2}"
 )
-# Labels that are everyday words of a corpus, or of a sentence about one.
+# Labels that are everyday words of a corpus. With a capital, Ko and Val are names.
 _EVERYDAY = re.compile(
-    r"(?i)\d{1,5}|\w|test|train|dev|eval|valid|val|enroll?|probe|gallery|target|speaker|data|audio"
-    r"|wavs?|clean|noise|music|other|unknown|none|all|male|female|ar|de|en|es|fr|hi|it|ja|ko|nl|pt"
-    r"|ru|zh"
+    r"(?i:\d{1,5}|\w|test|train|dev|eval|valid|enroll?|probe|gallery|target|speaker|data|audio|wavs?"
+    r"|clean|noise|music|other|unknown|none|all|male|female)"
+    r"|val|ar|de|en|es|fr|hi|it|ja|ko|nl|pt|ru|zh"
 )
 _SAID_TO_BE_A_LABEL = re.compile(r"(?i)(speakers? |spk |['\"])\Z")
 

@@ -15,9 +15,10 @@ from evalstore.schema import guard, relations
 from evalstore.schema.connections import Connection, quoted
 from evalstore.schema.rows import column
 
-# Not `label`, `match` or `n_speakers`, which as often hold a plain number.
+# Not `label`, `match` or `n_spk`, which as often hold a plain number.
 _OF_SPEAKERS = re.compile(
-    r"(?i)([a-z]+[ _])?(speaker|spkr?|talker|person|who|closest)[ _]?(id|name|label|\d)?"
+    r"(?i)(?!n_|num_|per_)([a-z]+[ _])?(speaker|spkr?|talker|person|who|closest)"
+    r"[ _]?(id|name|label|\d)?"
 )
 _NUMBERS = re.compile(r"(U?[A-Z]*INT(EGER)?|DECIMAL.*|DATE|TIME.*)(\[\d*\])*")
 _COLUMNS = """

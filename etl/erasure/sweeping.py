@@ -12,7 +12,7 @@ from evalstore.etl.erasure import finding, lists, own, person, texts
 from evalstore.etl.erasure.finding import Found
 from evalstore.etl.erasure.incoming import file_ids, turn_label
 from evalstore.etl.erasure.marks import Erased, store_marks, stored_marks
-from evalstore.etl.erasure.mentions import is_anonymous, words_of
+from evalstore.etl.erasure.mentions import is_anonymous, is_generic, words_of
 from evalstore.progress import log
 from evalstore.schema import lineage, removal
 from evalstore.schema.connections import Connection
@@ -95,6 +95,8 @@ def _tell(found: Found) -> None:
 def _tell_of_namesakes(con: Connection, erased: Erased, name: str) -> None:
     """Labels that were taken for other people's, of which the user knows better."""
     drop_it = "If it is the same person, drop that one too."
+    if is_generic(name):
+        log.info("This label can mean other things, so file ids and others' paths are unchanged.")
     if corpora := person.corpora_with(con, name):
         sentence = (
             "The speaker of that name in %s is taken for somebody else, so the name stays. %s"

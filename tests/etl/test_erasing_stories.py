@@ -79,7 +79,7 @@ def common(tmp_path_factory):
     store.ingest(write(folder / "test.txt", *lines), as_="trials")
     turns(store, folder, *((f"{m}_day1", who, 0) for m in "xy" for who in ("A", "1", "spk0", "s1")))
     store.sql(
-        "create table mine as select 1 as label, 1 as n_speakers, 'test' as split, 'en' as name;"
+        "create table mine as select 1 as label, 1 as n_spk, 'test' as split, 'en' as name;"
         "create view tested as from segments where attributes['split'] = 'test'",
         write=True,
     )
