@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from evalstore.embed.encoder import Floats, Plugin
 from evalstore.embed.model import Model, load_all
 from evalstore.embed.resolving import resolve
 from evalstore.errors import EvalstoreError
+from evalstore.etl.audio import content_hash
 from evalstore.etl.clips import Audio, cut
 from evalstore.schema.rows import Row
 
@@ -58,9 +61,11 @@ def enrolled(
     """A clip's rows for the enrolments table or, with none, the reason."""
     clip = cut(audio, number, seconds, model.encoder.rate, _WINDOWS_PER_CLIP)
     raw = vectors(model, [samples for _, samples in clip.windows])
+    of_file = content_hash(Path(audio).expanduser()) if isinstance(audio, str | PathLike) else None
     rows = [
         {
             "clip": clip.name,
+            "audio_sha256": of_file,
             "start_s": start_s,
             "samples_sha256": sha256(samples.tobytes()).hexdigest(),
             "vector": vector,

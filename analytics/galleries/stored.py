@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
 
 from evalstore.errors import EvalstoreError, not_found
-from evalstore.etl.audio import content_hash
 from evalstore.etl.erasure.marks import Erased
 from evalstore.etl.lengths import describe, parse_seconds
 from evalstore.schema.connections import Connection
@@ -132,11 +130,8 @@ def add(con: Connection, gallery: Row, speaker: str, clips: list[list[Row]]) -> 
 def _refuse_erased(erased: Erased, speaker: str, clips: list[list[Row]]) -> None:
     erased.refuse(speaker)
     for windows in clips:
-        file = Path(windows[0]["clip"]).expanduser()
-        hashes = [w["samples_sha256"] for w in windows] + [
-            content_hash(file) if file.is_file() else None
-        ]
-        if any(map(erased.audio, hashes)):
+        file, hashes = windows[0]["clip"], [w["samples_sha256"] for w in windows]
+        if any(map(erased.audio, [*hashes, windows[0]["audio_sha256"]])):
             raise EvalstoreError(
                 f"{file} has the voice of an erased speaker, so nothing was enrolled. Leave it "
                 "out, or let that person in again with `evalstore readmit`."

@@ -42,11 +42,16 @@ where id is not null and id not in (
     select path from {_HELD} anti join theirs using (corpus, name) where path is not null
 )
 """
-# The recordings of one speaker that were enrolled from the path at which a corpus has them.
+# The files that they were enrolled from, unless a corpus has other people in them too. Format 1
+# kept no hash, so a corpus's recording at the same path counts as well.
 _ENROLLED = """
+select audio_sha256 from enrolments where speaker = $name and audio_sha256 is not null
+union
 select recording from source_segments
-where recording in (select recording from source_segments where list_contains($clips, path))
-group by recording having count(distinct (corpus, speaker)) = count(distinct corpus)
+where path in (select clip from enrolments where speaker = $name and audio_sha256 is null)
+except
+select recording from source_segments
+group by recording having count(distinct (corpus, speaker)) > count(distinct corpus)
 """
 _OTHER_LABELS = f"""
 select speaker, corpus from (
@@ -80,11 +85,10 @@ def marks_of(con: Connection, name: str, corpus: str | None) -> list[Mark]:
     if len(holders) > 1:
         _require_one_person(con, maker, name, holders)
     marks = {mark for label in labels for mark in maker.of_name(*label)}
-    sql = "select distinct speaker, samples_sha256, clip from enrolments"
-    enrolled = [row for row in con.execute(sql).fetchall() if row[0] == name]
+    enrolled = column(con, "select samples_sha256 from enrolments where speaker = $name", name=name)
     if enrolled and by_name.name(name):
-        heard = column(con, _ENROLLED, clips=[clip for *_, clip in enrolled])
-        marks |= {maker.mark("audio", each) for each in (*heard, *(row[1] for row in enrolled))}
+        heard = column(con, _ENROLLED, name=name)
+        marks |= {maker.mark("audio", each) for each in (*heard, *enrolled)}
     names = {label for label, _ in labels}
     marks, spoken = _follow_marks(con, maker, marks, names)
     # An anonymous label in turns is theirs only in the recordings that are their sessions.

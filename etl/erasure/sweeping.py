@@ -165,13 +165,14 @@ def _forget_corrections(con: Connection, erased: Erased) -> None:
 
 def _unenrol(con: Connection, erased: Erased) -> None:
     """By name, and where their clips are enrolled under another."""
-    rows = fetch(con, "select distinct gallery, speaker, clip, samples_sha256 from enrolments")
+    rows = fetch(con, "select distinct * exclude (vector) from enrolments")
     clips = erased.ids([row["clip"] for row in rows])
     theirs = [
         row
         for row in rows
         if erased.name(row["speaker"])
         or erased.audio(row["samples_sha256"])
+        or any(mark.start_s is None for mark in erased.find("audio", row["audio_sha256"] or ""))
         or ("/" in row["clip"] and row["clip"] in clips)
     ]
     for key in {(row["gallery"], row["speaker"], row["clip"]) for row in theirs}:

@@ -21,5 +21,6 @@ create table enrolments (
     place integer not null, -- The window's number among its clip's, from 1.
     start_s double not null,
     samples_sha256 varchar not null, -- A hash of the window's samples, so that none counts twice.
-    vector float[] not null -- The model's output as it gave it, not normalised.
+    vector float[] not null, -- The model's output as it gave it, not normalised.
+    audio_sha256 varchar -- A hash of the file, by which an erased speaker's clip is known. Null for samples from Python, and in format 1.
 );

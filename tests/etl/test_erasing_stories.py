@@ -2,6 +2,7 @@
 
 import unicodedata
 from itertools import combinations
+from pathlib import Path
 
 import erasing_support as erasing
 import numpy as np
@@ -209,3 +210,21 @@ def test_a_streamed_file_stays_on_disk(store, tmp_path, monkeypatch):
     assert max(sizes) == 2
     sql = "select vector from embeddings join windows using (window_id) where model = 'again'"
     assert values(store, f"{sql} order by segment") == matrix[[1, 2, 4, 5]].tolist()
+
+
+def test_a_clip_that_was_only_enrolled_stays_out_under_any_name(named, store, tmp_path):
+    support.copy_of(named, store.path)
+    # The voices of the first nine would be those of the store's corpus.
+    support.write_corpus(tmp_path / "door", [*"abcdefghi", "one", "two"])
+    theirs, other = (min((tmp_path / "door" / name).rglob("*.*")) for name in ("one", "two"))
+    store.enroll("Zebedee", theirs, model="mfcc", seconds=1)
+    store.drop("speaker", "Zebedee")
+    (tmp_path / "talkers").mkdir()
+    for number, file in enumerate((theirs, other)):
+        file.rename(tmp_path / "talkers" / f"{number}{file.suffix}")
+
+    store.embed("mfcc", **PLAN, condition=f"overlap:10,from={tmp_path / 'talkers'}")
+
+    assert [
+        path.stem for path in map(Path, values(store, "select path from condition_sources"))
+    ] == ["1"]

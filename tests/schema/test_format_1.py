@@ -20,6 +20,7 @@ RETIRED = {"audited_corpora", "data_stamps", "verification_sources"}
 NEW_COLUMNS = {
     "runs": "filled_in",
     "comparisons": "detectable test",
+    "enrolments": "audio_sha256",
     "leading_group": "mean_dir recommended",
     "open_set_settings": "leave_one_out enroll_seconds paired_backends",
     "open_set_summary": "gallery_size mean_dir mean_dir_low mean_dir_high eer_low eer_high "

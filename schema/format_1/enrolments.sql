@@ -1,0 +1,1 @@
+select *, null::varchar as audio_sha256 from store.main.enrolments
