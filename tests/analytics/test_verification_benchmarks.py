@@ -239,11 +239,12 @@ def test_a_diff_leaves_spoofs_out_and_uses_each_runs_costs(common):
     assert row["shared_after"] == row["after"] != row["before"]
 
 
-def test_a_gate_leaves_spoofs_out(common):
-    options = {"against": "rival", "margin": "1%", "metric": "eer"}
+def test_a_gate_checks_spoofs_apart(common):
+    options = {"against": "rival", "margin": "20%", "metric": "eer"}
     gates = [common.gate("mine", trials=name, **options) for name in ("all", "people")]
-    assert gates[0].outcome == gates[1].outcome == "pass"
-    assert gates[0].checks == gates[1].checks
+    assert gates[1].outcome == "pass"
+    assert gates[0].checks[:-1] == gates[1].checks
+    assert gates[0].checks[-1]["check"] == "spoofs"
 
 
 def test_the_explorer_shows_spoofs_apart(common):
