@@ -5,6 +5,7 @@ import tracemalloc
 import generated
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from evalstore import EvalstoreError, Store
 from evalstore.analytics.arrays import normalised
@@ -54,9 +55,11 @@ def with_failures(store, speakers):
 def test_a_run_in_batches_stores_the_same_rows(store, monkeypatch, settings):
     with_failures(store, 18)
     (protocol := store.path.with_name("mine.toml")).write_text(settings)
-    whole = tables(store, store.evaluate_open_set("whole", protocol=protocol, **QUICK))
-    as_if_large(monkeypatch)
-    assert tables(store, store.evaluate_open_set("parts", protocol=protocol, **QUICK)) == whole
+    # A lone cell would get more BLAS threads, whose float32 sums differ in the last bit.
+    with threadpool_limits(1, "blas"):
+        whole = tables(store, store.evaluate_open_set("whole", protocol=protocol, **QUICK))
+        as_if_large(monkeypatch)
+        assert tables(store, store.evaluate_open_set("parts", protocol=protocol, **QUICK)) == whole
     assert len(store.sql("from probe_scores where run = 'parts'")) == 2 * 2 * 18 * 10
 
 

@@ -219,7 +219,7 @@ def test_an_anonymized_diff_and_gate_name_nobody(rich, store):
     assert "out of date" in stale.report()
 
 
-def test_what_needs_more_than_results_says_so(bare, store, cli, tmp_path):
+def test_what_needs_more_than_results_says_so(rich, bare, store, cli, tmp_path):
     support.copy_of(bare, store.path)
     for line in (
         "diff verify verify",
@@ -230,7 +230,7 @@ def test_what_needs_more_than_results_says_so(bare, store, cli, tmp_path):
     ):
         assert "This copy has the results" in cli(*line.split(), ok=False).stderr
     with pytest.raises(EvalstoreError, match="nothing to merge"):
-        Store(tmp_path / "own.duckdb").merge(bare.path)
+        rich.merge(bare.path)
     with pytest.raises(EvalstoreError, match="no errors to explore"):
         store.explore(no_browser=True).close()
     cli("info")

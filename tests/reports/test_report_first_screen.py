@@ -73,7 +73,7 @@ def test_a_ready_run_gives_the_promised_threshold_alone(store):
 @pytest.mark.parametrize(
     ("lack", "reason", "remedy"),
     [
-        ("update models set licence = null", "no licence", "MODEL,licence=NAME"),
+        ("update models set licence = null", "no licence", ",licence=… adds it"),
         ("update models set frontend = '\"imported\"'", "imported vectors", "were imported"),
         ("update model_costs set busy = true", "no cost", "--costs again"),
     ],
