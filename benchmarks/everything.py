@@ -38,6 +38,8 @@ BENCHMARKS = (
 def main():
     # Lhotse draws its progress bar even into a log.
     os.environ["TQDM_DISABLE"] = "1"
+    # pip installs bytecode, and uv leaves it to the first import.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     failed = []
     for line in BENCHMARKS:
         script, *arguments = line.split()

@@ -49,5 +49,7 @@ run_tests() {
     shift
     # Test files run side by side, and torch's idle threads would spin on each other's cores.
     export OMP_WAIT_POLICY=PASSIVE
+    # uv installs no bytecode, so each process that a test starts would compile its libraries again.
+    unset PYTHONDONTWRITEBYTECODE
     exec "$python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
 }
