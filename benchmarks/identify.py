@@ -20,6 +20,15 @@ from evalstore.etl import voices
 
 ROUNDS = 200
 
+OTHERS = """
+insert into enrolments by name
+select
+    'default' as gallery, $model as model, 'p' || person as speaker, '' as clip, 1 as clip_no,
+    place, 0 as start_s, '' as samples_sha256,
+    list_transform(range($dim), lambda i: hash(person, place, i) / 2 ** 63 - 1) as vector
+from range(1, $speakers) as people (person), range(1, 5) as places (place)
+"""
+
 
 def build(folder, spec, speakers, seconds):
     """A store with a run and a gallery of the model, the model, and a clip."""
@@ -32,12 +41,7 @@ def build(folder, spec, speakers, seconds):
     generated.fill(store, tested, {model.name: 1.0}, dim=model.dim, seconds=(seconds,))
     with store.db.write() as con:
         con.execute("update models set fingerprint = ?", [model.fingerprint])
-        con.execute(
-            "insert into enrolments select 'default', $model, 'p' || person, '', 1, place, 0, '', "
-            "list_transform(range($dim), lambda i: hash(person, place, i) / 2 ** 63 - 1) "
-            "from range(1, $speakers) as a (person), range(1, 5) as b (place)",
-            {"model": model.name, "dim": model.dim, "speakers": speakers},
-        )
+        con.execute(OTHERS, {"model": model.name, "dim": model.dim, "speakers": speakers})
     store.evaluate_open_set("run", protocol="holdout", splits=1, enroll=4)
     return store, model, probe
 
