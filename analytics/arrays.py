@@ -41,3 +41,13 @@ def blocks(rows: int, columns: int) -> Iterator[slice]:
 def product_blocks(rows: int, columns: int) -> Iterator[slice]:
     """Smaller than :func:`blocks`, for the cache, but tall enough to repay BLAS's packing."""
     return blocks(rows, max(min(3 * columns, _BLOCK_SCORES // _PRODUCT_ROWS), columns // 8))
+
+
+def closest_other(left: Doubles, right: Doubles, barred: Numbers) -> tuple[Numbers, Doubles]:
+    """For each left row the closest right row other than its barred one, and their product."""
+    best = np.empty(len(left), dtype=np.intp)
+    for block in blocks(len(left), len(right)):
+        scores = left[block] @ right.T
+        scores[np.arange(len(scores)), barred[block]] = -np.inf
+        best[block] = scores.argmax(axis=1)
+    return best, cosines(left, right[best])

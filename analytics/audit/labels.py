@@ -1,15 +1,14 @@
 """The label audit: segments that do not fit their label, labels that are one person, and copies."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from evalstore.analytics.arrays import Doubles, Numbers, blocks, cosines, normalised
+from evalstore.analytics.arrays import Doubles, Numbers, closest_other, cosines, normalised
+from evalstore.analytics.audit.copies import same_sound
 from evalstore.analytics.audit.segments import Segments
 from evalstore.analytics.queries import query
 from evalstore.analytics.settings import Prepared, Settings
@@ -19,10 +18,6 @@ from evalstore.schema.lineage import Lineage
 from evalstore.schema.rows import Row, fetch
 
 KEPT = 200
-# A re-encoded copy stays above this with a trained model, and two takes by one speaker stay below.
-_COPY_COSINE = 0.99
-_FLOAT32_ERROR = 0.005
-_TILE = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +70,7 @@ def _audit(
             found[table] += [row | {"model": model} for row in rows]
         if kinds[model] == "trained":
             found["duplicate_segments"] += [
-                r for r in _copies(segments) if r not in found["duplicate_segments"]
+                r for r in same_sound(segments) if r not in found["duplicate_segments"]
             ]
         del segments, windows  # Before the next model's are read.
     lineage.add_windows(heard)
@@ -105,16 +100,6 @@ def label_gap(sums: Doubles, counts: Numbers) -> Row:
     }
 
 
-def _closest(left: Doubles, right: Doubles, barred: Numbers) -> tuple[Numbers, Doubles]:
-    """For each left row the closest right row other than its barred one, and their product."""
-    best = np.empty(len(left), dtype=np.intp)
-    for block in blocks(len(left), len(right)):
-        scores = left[block] @ right.T
-        scores[np.arange(len(scores)), barred[block]] = -np.inf
-        best[block] = scores.argmax(axis=1)
-    return best, cosines(left, right[best])
-
-
 def _suspects(segments: Segments) -> list[Row]:
     """Ranked by how much closer a segment is to another speaker than to its own speaker's rest."""
     if len(segments.sums) < 2:
@@ -123,7 +108,7 @@ def _suspects(segments: Segments) -> list[Row]:
     parts = [
         (
             cosines(vectors, normalised(segments.sums[speakers] - vectors)),
-            *_closest(vectors, centroids, speakers),
+            *closest_other(vectors, centroids, speakers),
         )
         for speakers, vectors in segments.blocks()
     ]
@@ -150,7 +135,7 @@ def _similar(segments: Segments, gap: Row) -> list[Row]:
         return []
     counts = np.bincount(segments.speaker_no)
     centroids, means = normalised(segments.sums), segments.sums / counts[:, None]
-    closest, _ = _closest(centroids, centroids, np.arange(len(counts)))
+    closest, _ = closest_other(centroids, centroids, np.arange(len(counts)))
     a, b = np.unique(np.sort([np.arange(len(counts)), closest], axis=0), axis=1)
     cross = cosines(means[a], means[b])
     likeness = np.full(len(a), np.nan)
@@ -172,42 +157,3 @@ def _similar(segments: Segments, gap: Row) -> list[Row]:
         }
         for rank, i in enumerate(np.lexsort((-cross, -likeness))[:KEPT], 1)
     ]
-
-
-def _copies(segments: Segments) -> Iterator[Row]:
-    """Other bytes, same sound. Only windows at one place in their segments can be copies."""
-    places = defaultdict(list)
-    offsets, lengths = (segments.windows[name].to_pylist() for name in ("offset_s", "seconds"))
-    for i, (offset, seconds) in enumerate(zip(offsets, lengths, strict=True)):
-        places[offset, round(seconds or 0, 1)].append(i)
-    pairs = set()
-    for place in (place for place in places.values() if len(place) > 1):
-        members = _nearly_copies(segments.window_vectors, np.array(place))
-        vectors = normalised(segments.window_vectors[members])
-        closest, score = _closest(vectors, vectors, np.arange(len(members)))
-        for i in np.flatnonzero(score >= _COPY_COSINE).tolist():
-            both = segments.window(members[i]), segments.window(members[closest[i]])
-            if both[0]["recording"] is None or both[0]["recording"] != both[1]["recording"]:
-                pairs.add(tuple(sorted((w["corpus"], w["segment"], w["speaker"]) for w in both)))
-    names = ("corpus", "segment", "speaker", "other_corpus", "other_segment", "other_speaker")
-    for first, second in sorted(pairs):
-        yield {"evidence": "same sound"} | dict(zip(names, (*second, *first), strict=True))
-
-
-def _nearly_copies(vectors: NDArray[np.float32], rows: Numbers) -> Numbers:
-    """Those of the rows that may be a copy of another, by a quick search of small tiles."""
-    near = np.zeros(len(rows), bool)
-    # Many tiles on the left share the work of normalising one on the right.
-    for first in range(0, len(rows), 8 * _TILE):
-        left = normalised(vectors[rows[first : first + 8 * _TILE]]).astype(np.float32)
-        for start in range(first, len(rows), _TILE):
-            right = normalised(vectors[rows[start : start + _TILE]]).astype(np.float32)
-            for top in range(first, min(first + len(left), start + 1), _TILE):
-                scores = left[top - first : top - first + _TILE] @ right.T
-                if top == start:
-                    np.fill_diagonal(scores, 0)
-                if scores.max() >= _COPY_COSINE - _FLOAT32_ERROR:
-                    high = scores >= _COPY_COSINE - _FLOAT32_ERROR
-                    near[top : top + _TILE] |= high.any(axis=1)
-                    near[start : start + _TILE] |= high.any(axis=0)
-    return rows[near]

@@ -24,9 +24,10 @@ class Segments:
         self.window_vectors = load(con, model, windows["window_id"])
         self._starts = _starts(windows, "segment")
         self._speaker_starts = _starts(windows, "speaker")
-        self.speaker_no: Numbers = (
-            np.searchsorted(self._speaker_starts, self._starts[:-1], "right") - 1
-        )
+        self.speaker_no = self.speakers_of(self._starts[:-1])
+
+    def speakers_of(self, windows: Numbers) -> Numbers:
+        return np.searchsorted(self._speaker_starts, windows, "right") - 1
 
     def segment(self, number: int) -> Row:
         """Its first window."""

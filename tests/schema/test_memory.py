@@ -15,7 +15,7 @@ import pytest
 from sharing_support import dump
 
 from evalstore import EvalstoreError, Store
-from evalstore.analytics.audit import labels, segments
+from evalstore.analytics.audit import copies, segments
 from evalstore.etl.sharing import export, merge
 from evalstore.schema import memory, removal
 from evalstore.schema.rows import insert
@@ -159,10 +159,10 @@ def test_an_audit_in_small_blocks_finds_the_same(store, monkeypatch):
         return [store.sql(sql.format(table), [run]).to_pylist() for table in tables]
 
     with monkeypatch.context() as patch:
-        patch.setattr(labels, "_nearly_copies", lambda vectors, rows: rows)
+        patch.setattr(copies, "nearly_copies", lambda vectors, rows, pivots: rows)
         whole = found(store.audit(name="whole"))
     monkeypatch.setattr(segments, "_BLOCK_WINDOWS", 20)
-    monkeypatch.setattr(labels, "_TILE", 2)
+    monkeypatch.setattr(copies, "_TILE", 2)
     assert len(whole[-1]) > 10
     assert found(store.audit(name="blocks")) == whole
 
