@@ -1,10 +1,13 @@
-"""Random stand-ins for names. None is computed from its name, so no dictionary reverses one."""
+"""Stand-ins for names. Each is random or under a random key, so no dictionary reverses one."""
 
+import hashlib
 import json
 import re
 import secrets
 from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from evalstore.progress import log
 from evalstore.schema.contents import WITHHELD, kinds
@@ -20,15 +23,19 @@ _NO_LABEL = ("", "(mixed)", WITHHELD)
 _MADE_FROM = re.compile(
     r"(.+)(@\d+|\+(?:plda|s-norm|as-norm|calibrated)| \((?:random weights|computed)\))", re.DOTALL
 )
+# A store has one of these for each clip, too many for a table. At this many bytes none collide.
+_KEYED = {"hash": 32, "segment": 9, "path": 9}
 
 
 class Aliases:
-    """One table of stand-ins, which is never stored."""
+    """One table of stand-ins and one key, which are never stored."""
 
     def __init__(self, private: Iterable[str]) -> None:
         """``private`` are the names that no kept text may mention."""
-        self._private = {_words(name) for name in private if len(name) >= _SHORTEST}
-        self._longest = max(map(len, self._private), default=0)
+        phrases = (_words(name) for name in private if len(name) >= _SHORTEST)
+        found = np.fromiter(((hash(words), len(words)) for words in phrases), (np.int64, 2))
+        self._private, self._longest = np.sort(found[:, 0]), int(found[:, 1].max(initial=0))
+        self._key = secrets.token_bytes(32)
         self._given: dict[tuple[str, str], str] = {}
         self._taken: set[str] = set()
 
@@ -38,16 +45,19 @@ class Aliases:
             return self._given[kind, value]
         if self._stays(kind, value):
             return self._given.setdefault((kind, value), value)
+        if size := _KEYED.get(kind):
+            keyed = hashlib.blake2b(f"{kind} {value}".encode(), digest_size=size, key=self._key)
+            return keyed.hexdigest() if kind == "hash" else f"{kind}-{keyed.hexdigest()}"
         # A speaker may be called ann@2, and then the ending is part of what must go.
         made = kind == "name" and _MADE_FROM.fullmatch(value)
-        if made and _words(value) not in self._private:
+        if made and not self._is_private(_words(value)):
             return self.of(kind, made[1]) + made[2]
         if kind == "text":
             return WITHHELD
         if kind in ("settings", "answers"):
             return json.dumps(self._by_key(kinds(kind), "", json.loads(value)), ensure_ascii=False)
         while (kind, value) not in self._given:
-            alias = secrets.token_hex(32) if kind == "hash" else f"{kind}-{secrets.token_hex(4)}"
+            alias = f"{kind}-{secrets.token_hex(4)}"
             if alias not in self._taken:
                 self._taken.add(alias)
                 self._given[kind, value] = alias
@@ -95,13 +105,17 @@ class Aliases:
             return self.of(held.get(key, "text"), value)
         return value
 
+    def _is_private(self, words: tuple[str, ...]) -> bool:
+        place = np.searchsorted(self._private, hash(words))
+        return hash(words) in self._private[place : place + 1]
+
     def _mentions(self, text: str) -> bool:
         """Every store has words such as corpus, so replacing one would only give a name away."""
         if text in kinds("labels") or text in kinds("words"):
             return False
         words = _words(text)
         return bool(_PLACE.search(text)) or any(
-            words[start:stop] in self._private
+            self._is_private(words[start:stop])
             for start in range(len(words))
             for stop in range(start + 1, min(len(words), start + self._longest) + 1)
         )

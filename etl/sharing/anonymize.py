@@ -2,6 +2,8 @@
 
 import secrets
 from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyarrow.compute as pc
 
 from evalstore.etl.candidates import window_id
 from evalstore.etl.lengths import GRID_RATE
+from evalstore.etl.names import default_name
 from evalstore.etl.sharing.aliases import Aliases
 from evalstore.etl.whole import matching_segments
 from evalstore.schema import relations
@@ -19,6 +22,15 @@ from evalstore.schema.rows import BATCH_ROWS, Row, column, fetch
 
 _PRIVATE = ("speaker", "corpus", "session", "segment", "file", "utterance", "labels")
 _NUMBERED = ("speaker_no", "side_no", "trial_no")
+
+# Lists and sets that say what the data is. Scores and a system's turns say what was tested.
+_OF_DATA = """
+select trial_list, source from trial_lists
+union select uem, source from uems
+union select rttm, source from rttms
+    anti join (from run_inputs where role = 'system') using (rttm)
+union select coalesce(rttm, uem), source from run_inputs where role in ('reference', 'uem')
+"""
 
 
 class Anonymizer:
@@ -34,8 +46,10 @@ class Anonymizer:
             for field in table.of_kind(kind)
             if field != "utterances"
         ]
-        names = column(con, f"select distinct * from ({' union all '.join(selects)})")
-        self.aliases = Aliases(filter(None, names))
+        of_files = _named_after_files(con)
+        found = con.sql(f"select distinct * from ({' union all '.join(selects)})")
+        batches = (batch[0].to_pylist() for batch in found.to_arrow_reader(BATCH_ROWS))
+        self.aliases = Aliases(filter(None, chain(of_files, chain.from_iterable(batches))))
 
     def turn(self, table: Table, batch: pa.RecordBatch) -> pa.Table:
         rows = pa.table(batch)
@@ -158,6 +172,15 @@ class RowAnonymizer(Anonymizer):
         return pa.ListArray.from_arrays(values.offsets, flat) if nested else pa.array(flat)
 
 
+def _named_after_files(con: Connection) -> list[str]:
+    """Nobody chose these names for others to read, and a file's name may tell of a diagnosis."""
+    return [
+        name
+        for name, source in con.execute(_OF_DATA).fetchall()
+        if source and name.startswith(default_name(Path(source)))
+    ]
+
+
 def _each(values: Any, turn: Callable[[Any], Any]) -> Any:
     """Turn every distinct value once, in a column of values or of lists of them."""
     if pa.types.is_list(values.type):
@@ -178,8 +201,9 @@ def _segments_of_utterances(con: Connection) -> dict[str, str]:
     ids = column(con, "select distinct unnest(utterances) from trial_sides")
     if not ids:
         return {}
-    matches = matching_segments(con, ids, []).select(["place", "name"]).to_pylist()
-    return {ids[row["place"]]: row["name"] for row in matches}
+    matches = matching_segments(con, ids, [])
+    pairs = zip(matches["place"].to_numpy(), matches["name"].to_pylist(), strict=True)
+    return {ids[place]: name for place, name in dict(pairs).items() if ids[place] != name}
 
 
 def _training_sets(con: Connection) -> dict[tuple[str, str], str]:

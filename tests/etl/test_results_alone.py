@@ -225,7 +225,7 @@ def test_what_needs_more_than_results_says_so(rich, bare, store, cli, tmp_path):
         "diff verify verify",
         "evaluate verification --trials pairs",
         "evaluate diarization --reference truth --system guess",
-        f"write trials pairs -o {tmp_path}/t.txt",
+        f"write trials small -o {tmp_path}/t.txt",
         f"write scores mfcc -o {tmp_path}/t.txt",
     ):
         assert "This copy has the results" in cli(*line.split(), ok=False).stderr
@@ -256,3 +256,31 @@ def test_a_models_other_names_are_renamed_with_it():
         )
         assert aliases.of("name", f"ecapa{ending}") == f"ecapa{ending}"
     assert re.fullmatch(r"name-\w{8}", aliases.of("name", "by-diagnosis"))
+
+
+@pytest.mark.parametrize("options", [{"anonymize": True}, BARE])
+def test_data_that_is_called_after_its_file_gets_a_stand_in(tmp_path, options):
+    trials = [(f"a{n}", f"b{n}", n % 2) for n in range(20)]
+    turns = "SPEAKER call 1 0 {} <NA> <NA> ann <NA> <NA>\n"
+    files = {
+        "aphasia.txt": ("trials", "".join(f"{a} {b} {same}\n" for a, b, same in trials)),
+        "resnet.txt": ("scores", "".join(f"{a} {b} {same}.5\n" for a, b, same in trials)),
+        "dementia.rttm": ("rttm", turns.format(9)),
+        "hospice.uem": ("uem", "call 1 0 9\n"),
+        "clustering.rttm": ("rttm", turns.format(8)),
+    }
+    store = Store(tmp_path / "store.duckdb")
+    for name, (kind, text) in files.items():
+        (tmp_path / name).write_text(text)
+        store.ingest(tmp_path / name, as_=kind)
+    runs = [store.evaluate("verification")]
+    runs += [
+        store.evaluate("diarization", reference="dementia", system="clustering", uem="hospice")
+    ]
+    store.ingest(tmp_path / "aphasia.txt", as_="trials", name="typed")
+    store.ingest(tmp_path / "resnet.txt", as_="scores", name="resnet", trials="typed")
+    store.evaluate("verification", trials="typed")
+    copy = Store(store.export(tmp_path / "copy.duckdb", **options))
+    shown = str(dump(copy.path)) + "".join(store.report(run, anonymize=True) for run in runs)
+    names = ["aphasia", "dementia", "hospice", "resnet", "clustering", "typed"]
+    assert [name for name in names if name in shown] == ["resnet", "clustering", "typed"]
