@@ -15,7 +15,6 @@ Floats = NDArray[np.float32]
 # A re-encoded copy stays above this with a trained model, and two takes by one speaker stay below.
 _COPY_COSINE = 0.99
 _FLOAT32_ERROR = 0.005
-# Copies lie this close, so their products with any unit vector differ by no more.
 _COPY_DISTANCE = (2 - 2 * _COPY_COSINE) ** 0.5 + _FLOAT32_ERROR
 _TILE = 2048
 # A speaker with fewer windows would cost more as a pivot than they save.
@@ -47,9 +46,9 @@ def same_sound(segments: Segments) -> Iterator[Row]:
 def nearly_copies(vectors: Floats, rows: Numbers, pivots: NDArray[np.floating]) -> Numbers:
     """All of the rows that are a copy of another, and a few that are nearly one.
 
-    Rows are sorted by their closest pivot. A copy of a row is within twice the distance of copies
-    of being closest to that pivot too, so other rows need not be compared with it. The pivots
-    decide only how many pairs that rules out.
+    Rows are sorted by their closest pivot. A row whose pivot is p can be a copy of one whose pivot
+    is q only if its product with p - q is at most |p - q| times the distance of copies. The choice
+    of pivots decides only how many pairs that rules out.
     """
     # With the row of zeros there is always one.
     pivots = _unit(np.vstack([pivots, np.zeros(vectors.shape[1])]))
@@ -58,15 +57,18 @@ def nearly_copies(vectors: Floats, rows: Numbers, pivots: NDArray[np.floating]) 
         scores = _unit(vectors[rows[block]]) @ pivots.T
         cell[block], best[block] = scores.argmax(axis=1), scores.max(axis=1)
     order = np.argsort(cell, kind="stable")
-    rows, cell, reach = rows[order], cell[order], best[order] - 2 * _COPY_DISTANCE
+    rows, cell, best = rows[order], cell[order], best[order]
     near = np.zeros(len(rows), bool)
     # Many tiles on the left share the work of normalising one on the right.
     for first in range(0, len(rows), 8 * _TILE):
         left = _unit(vectors[rows[first : first + 8 * _TILE]])
+        cells, own = np.unique(cell[first : first + len(left)], return_inverse=True)
         for start in range(first, len(rows), _TILE):
             tile, earlier = slice(start, start + _TILE), left[: start + _TILE - first]
-            closeness = (pivots[np.unique(cell[tile])] @ earlier.T).max(axis=0)
-            within = np.flatnonzero(closeness >= reach[first : first + len(earlier)])
+            theirs = pivots[np.unique(cell[tile])]
+            apart = np.sqrt(2 - 2 * theirs @ pivots[cells].T + _FLOAT32_ERROR)
+            reach = theirs @ earlier.T + (_COPY_DISTANCE * apart)[:, own[: len(earlier)]]
+            within = np.flatnonzero(reach.max(axis=0) >= best[first : first + len(earlier)])
             if len(within):
                 right = _unit(vectors[rows[tile]])
                 for top in range(0, len(within), _TILE):
