@@ -1,8 +1,9 @@
 """The label audit: segments that do not fit their label, labels that are one person, and copies."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from evalstore.analytics.audit.copies import same_sound
 from evalstore.analytics.audit.segments import Segments
 from evalstore.analytics.queries import query
 from evalstore.analytics.settings import Prepared, Settings
+from evalstore.etl.vectors.stored import Stored
 from evalstore.schema import names
 from evalstore.schema.connections import Connection
 from evalstore.schema.lineage import Lineage
@@ -32,49 +34,65 @@ class Audit(Settings):
     def prepare(self, con: Connection) -> Prepared:
         corpora, models = names.corpora(con, self.corpus), self.models or names.known(con, "model")
         lineage = Lineage(con)
-        tables = _audit(con, corpora, list(models), lineage)
-        heard = tables["label_audit"]["model"].to_pylist() if "label_audit" in tables else []
-        made = replace(self, corpus=tuple(corpora), models=tuple(heard))
-        return Prepared(made, self.kind, lineage, lambda: tables)
+        sql = "select corpus, name, null::bigint as window_id from segments where corpus in $1"
+        listed = con.sql(sql, params=[corpora]).to_arrow_table()
+        lineage.add_segments(listed)
+        for corpus in corpora:
+            lineage.add_corpus(corpus, whole=True)
+        same_bytes, count = fetch(con, query("same_bytes"), corpora=corpora), len(listed)
+        heard = _heard(con, corpora, models, lineage)
+        made = replace(self, corpus=tuple(corpora), models=tuple(each.model for each in heard))
+        return Prepared(made, self.kind, lineage, lambda: _audit(heard, same_bytes, count))
 
 
-def _audit(
-    con: Connection, corpora: list[str], models: list[str], lineage: Lineage
-) -> dict[str, pa.Table]:
-    """The audit's rows for each of the store's tables. Models with no vectors here are left out."""
-    found: dict[str, list[Row]] = defaultdict(list)
-    found["duplicate_segments"] = fetch(con, query("same_bytes"), corpora=corpora)
-    sql = "select corpus, name, null::bigint as window_id from segments where corpus in $corpora"
-    listed = con.sql(sql, params={"corpora": corpora}).to_arrow_table()
-    lineage.add_segments(listed)
-    for corpus in corpora:
-        lineage.add_corpus(corpus, whole=True)
+class _Heard(NamedTuple):
+    model: str
+    trained: bool
+    windows: pa.Table
+    vectors: Stored
+
+
+def _heard(
+    con: Connection, corpora: list[str], models: Sequence[str], lineage: Lineage
+) -> list[_Heard]:
+    """Models with no vectors here are left out. Those with the same windows share their table."""
     kinds = dict(con.execute("select model, kind from models").fetchall())
-    heard = np.empty(0, np.int64)
+    found: list[_Heard] = []
+    ids = np.empty(0, np.int64)
     for model in models:
         chosen = {"model": model, "corpora": corpora}
         windows = con.sql(query("segment_windows"), params=chosen).to_arrow_table()
         if not len(windows):
             continue
-        heard = np.union1d(heard, windows["window_id"])
+        windows = next((each.windows for each in found if each.windows.equals(windows)), windows)
+        ids = np.union1d(ids, windows["window_id"])
         for corpus in corpora:
             lineage.add_vectors(model, corpus, whole=True)
-        segments = Segments(con, model, windows)
+        vectors = Stored(con, lineage, model, windows["window_id"])
+        found.append(_Heard(model, kinds[model] == "trained", windows, vectors))
+    lineage.add_windows(ids)
+    lineage.add_models(each.model for each in found)
+    return found
+
+
+def _audit(heard: list[_Heard], same_bytes: list[Row], listed: int) -> dict[str, pa.Table]:
+    """The audit's rows for each of the store's tables."""
+    found: dict[str, list[Row]] = defaultdict(list, duplicate_segments=same_bytes)
+    for model, trained, windows, vectors in heard:
+        segments = Segments(windows, *vectors.read())
         gap = label_gap(segments.sums, np.bincount(segments.speaker_no))
         own = {
-            "label_audit": [gap | {"listed_segments": len(listed)}],
+            "label_audit": [gap | {"listed_segments": listed}],
             "suspect_segments": _suspects(segments),
             "similar_speakers": _similar(segments, gap),
         }
         for table, rows in own.items():
             found[table] += [row | {"model": model} for row in rows]
-        if kinds[model] == "trained":
+        if trained:
             found["duplicate_segments"] += [
                 r for r in same_sound(segments) if r not in found["duplicate_segments"]
             ]
-        del segments, windows  # Before the next model's are read.
-    lineage.add_windows(heard)
-    lineage.add_models(row["model"] for row in found["label_audit"])
+        del segments  # Before the next model's are read.
     return {table: pa.Table.from_pylist(rows) for table, rows in found.items() if rows}
 
 

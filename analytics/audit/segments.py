@@ -7,10 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from evalstore.analytics.arrays import Doubles, Numbers, normalised
-from evalstore.etl.vectors.stored import load
-from evalstore.schema.connections import Connection
 from evalstore.schema.rows import Row
 
 _BLOCK_WINDOWS = 8192
@@ -19,9 +18,9 @@ _BLOCK_WINDOWS = 8192
 class Segments:
     """A segment's vector is the mean of its windows', which come by speaker and then segment."""
 
-    def __init__(self, con: Connection, model: str, windows: pa.Table) -> None:
+    def __init__(self, windows: pa.Table, vectors: NDArray[np.float32]) -> None:
         self.windows = windows
-        self.window_vectors = load(con, model, windows["window_id"])
+        self.window_vectors = vectors
         self._starts = _starts(windows, "segment")
         self._speaker_starts = _starts(windows, "speaker")
         self.speaker_no = self.speakers_of(self._starts[:-1])

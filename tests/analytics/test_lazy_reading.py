@@ -12,6 +12,7 @@ import pytest
 from test_large_runs import tables
 
 from evalstore import EvalstoreError, Store
+from evalstore.analytics.audit import labels as audit
 from evalstore.analytics.open_set import checkpoints as open_set
 from evalstore.analytics.verification import checkpoints as verification
 from evalstore.analytics.verification import listing, systems
@@ -87,6 +88,16 @@ def test_a_model_that_is_dropped_before_its_turn_ends_the_run(store, monkeypatch
     with pytest.raises(EvalstoreError, match="dropped vectors of a while the run was computed"):
         store.evaluate_verification(system=["exp@1", "a"], **QUICK)
     assert not store.sql("from runs")
+
+
+def test_others_can_write_while_an_audit_computes(store, monkeypatch):
+    command = [sys.executable, "-c", "import duckdb, sys; duckdb.connect(sys.argv[1])", store.path]
+    waiting = after_first(
+        monkeypatch, audit, "label_gap", lambda: subprocess.run(command, check=True)
+    )
+    store.audit()
+    assert not waiting
+    assert len(store.sql("from label_audit")) == 4
 
 
 def test_a_series_reads_its_trial_list_once(store, monkeypatch):
