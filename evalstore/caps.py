@@ -12,7 +12,10 @@ from functools import cache
 
 from evalstore.errors import EvalstoreError, chain
 
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_OWN_MAPPING_BYTES = 2 * 10**6
+# Under a smaller cap, freed memory goes back to the system at once, which can double the time.
+_TIGHT_BYTES = 2 * 10**9
 # DuckDB's manual asks for 125 MB for each thread, and DuckDB gets a quarter of the memory.
 _THREAD_BYTES = 500 * 10**6
 # What OpenBLAS reserves for each thread, and a little more.
@@ -48,11 +51,16 @@ def reserve_less() -> None:
     if (cap := address_space()) < math.inf:
         import ctypes
 
+        tight = cap < _TIGHT_BYTES
+        decay = ",dirty_decay_ms:0,muzzy_decay_ms:0" if tight else ""
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-        os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", "retain:false")
+        os.environ.setdefault("DUCKDB_JE_MALLOC_CONF", f"retain:false{decay}")
         os.environ.setdefault("OPENBLAS_NUM_THREADS", str(threads_within(cap)))
         with suppress(AttributeError):  # Only glibc has it.
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+            mallopt = ctypes.CDLL(None).mallopt
+            mallopt(_M_ARENA_MAX, 1)
+            if tight:
+                mallopt(_M_MMAP_THRESHOLD, _OWN_MAPPING_BYTES)
 
 
 @cache
