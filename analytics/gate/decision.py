@@ -30,6 +30,7 @@ class Loss:
     resampled: Doubles
     units: int
     unseen: float = 1.0
+    most: float = 1.0  # No two rates lie further apart. DER has no such bound.
 
     def limit(self, tail: float, side: int, units: int | None = None) -> float:
         """What the true loss lies beyond with the chance ``tail``: above for side 1, else below.
@@ -46,7 +47,8 @@ class Loss:
 
         # Resamples of a threshold are lopsided, and the truth may lie on either side of that.
         value = side * self.value
-        return side * max(upper(value + spread), upper(value - spread), value)
+        widest = max(upper(value + spread), upper(value - spread))
+        return side * max(min(widest, self.most), value)
 
     def units_to_settle(self, margin: float, true: float) -> int | None:
         """How many would pass or fail it four times in five, if that were the true loss."""

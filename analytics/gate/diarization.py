@@ -28,7 +28,8 @@ def loss(candidate: Doubles, other: Doubles, speech: Doubles) -> Loss:
     weights = _weights(len(speech))
     unseen = max(np.abs(gaps).max(), speech @ speech / speech.sum()) / speech.mean()
     resampled = weights @ gaps / (weights @ speech)
-    return Loss(float(gaps.sum() / speech.sum()), resampled, int(np.count_nonzero(speech)), unseen)
+    recordings = int(np.count_nonzero(speech))
+    return Loss(float(gaps.sum() / speech.sum()), resampled, recordings, unseen, most=np.inf)
 
 
 @lru_cache(maxsize=1)

@@ -24,6 +24,12 @@ def mean_loss(gaps, unseen, resamples=20_000):
     return Loss(gaps.mean(), weights @ gaps / weights.sum(axis=1), len(gaps), unseen)
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_limits_of_a_tiny_group_stay_within_100_points(side):
+    row = judge(mean_loss(side * np.array([1, 1, 1, 1, 1, -1.0]), 1.0), 0.01)
+    assert max(abs(row[key]) for key in ("loss_limit", "loss_low", "loss_high")) == 1
+
+
 @pytest.mark.parametrize("speakers", [12, 200])
 def test_with_no_unseen_speaker_the_limits_are_about_those_of_a_paired_t_test(speakers):
     gaps = np.random.default_rng(1).normal(0.01, 0.05, speakers)
