@@ -50,6 +50,7 @@ class Anonymizer:
         found = con.sql(f"select distinct * from ({' union all '.join(selects)})")
         batches = (batch[0].to_pylist() for batch in found.to_arrow_reader(BATCH_ROWS))
         self.aliases = Aliases(filter(None, chain(of_files, chain.from_iterable(batches))))
+        self._places = _places_of_groups(con, self.aliases)
 
     def turn(self, table: Table, batch: pa.RecordBatch) -> pa.Table:
         rows = pa.table(batch)
@@ -57,6 +58,9 @@ class Anonymizer:
 
     def _column(self, table: Table, name: str, rows: pa.Table) -> Any:
         kind, values = table.columns[name], rows[name].chunk(0)
+        if (table.name, name) == ("gate_checks", "position"):
+            old = zip(rows["run"].to_pylist(), values.to_pylist(), strict=True)
+            return pa.array([self._places.get(key, key[1]) for key in old], values.type)
         if kind in ("plain", "voice", *_NUMBERED):
             return values
         if kind == "size":
@@ -179,6 +183,19 @@ def _named_after_files(con: Connection) -> list[str]:
         for name, source in con.execute(_OF_DATA).fetchall()
         if source and name.startswith(default_name(Path(source)))
     ]
+
+
+def _places_of_groups(con: Connection, aliases: Aliases) -> dict[tuple[str, int], int]:
+    """A gate checks groups in the order of their labels, which would tell which is which."""
+    places: dict[tuple[str, int], int] = {}
+    for run, label, values, old in con.execute(
+        "select run, dimension, list(value order by position), list(position order by position) "
+        "from gate_checks where breakdown = 'slice' group by all"
+    ).fetchall():
+        if (names := [aliases.label(label, value) for value in values]) != values:
+            ordered = sorted(zip(names, old, strict=True))
+            places |= {(run, place): new for (_, place), new in zip(ordered, old, strict=True)}
+    return places
 
 
 def _each(values: Any, turn: Callable[[Any], Any]) -> Any:

@@ -59,6 +59,29 @@ def test_a_gate_gives_no_small_group_away_as_the_rest_of_the_whole(store, tmp_pa
     assert column(twice, "select hidden_groups from summarised_runs") == [2]
 
 
+@pytest.mark.parametrize("no_embeddings", [False, True])
+def test_the_order_of_a_gates_groups_does_not_tell_their_labels(store, tmp_path, no_embeddings):
+    sizes = range(5, 17)  # Each ward is larger than those before it in the alphabet.
+    wards = [f"ward{size:02}" for size in sizes for _ in range(size)]
+    table = "".join(f"s{n},{ward}\n" for n, ward in enumerate(wards))
+    (tmp_path / "wards.csv").write_text(f"speaker,ward\n{table}")
+    clips = range(4 * len(wards))
+    ids, speakers = [f"u{n}" for n in clips], [f"s{n // 4}" for n in clips]
+    for model in ("new", "old"):
+        add_vectors(store, model, "people", ids, utt2spk=speakers, speakers=tmp_path / "wards.csv")
+    store.gate("new", against="old", enroll=2, group="ward", margin="30%")
+    copy = store.export(tmp_path / "copy.duckdb", anonymize=True, no_embeddings=no_embeddings)
+
+    sql = "select position, metric, units, loss, value from gate_checks order by position"
+    own, sent = (each.sql(sql).to_pydict() for each in (store, Store(copy)))
+    assert own["units"][1::2] == list(sizes)
+    assert sent["units"][1::2] != list(sizes)
+    assert sent["value"][1::2] == sent["value"][2::2] == sorted(sent["value"][1::2])
+    assert (sent["position"], sent["metric"]) == (own["position"], own["metric"])
+    figures = [sorted(zip(t["units"], t["metric"], t["loss"], strict=True)) for t in (own, sent)]
+    assert figures[0] == figures[1]
+
+
 @pytest.fixture
 def private(tmp_path):
     """An empty file, as mktemp leaves it."""
