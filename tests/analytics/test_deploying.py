@@ -348,8 +348,8 @@ def test_another_far_and_a_promise(made):
 
 
 def test_what_was_fitted_outlasts_changes_and_travels_as_vectors_do(copy, tmp_path, caplog):
-    def fitted(store):
-        asked = product(("all", "pairs"), BACKENDS[1:])
+    def fitted(store, pairs="pairs"):
+        asked = product(("all", pairs), BACKENDS[1:])
         return [store.rule(r, model="ltas", backend=b)["inputs"][0]["backend"] for r, b in asked]
 
     before = fitted(copy)
@@ -359,7 +359,10 @@ def test_what_was_fitted_outlasts_changes_and_travels_as_vectors_do(copy, tmp_pa
     copy.fix_merge("s10", "s11")
     assert copy.rule("all", backend="plda")["out_of_date"]
     assert fitted(copy) == before
-    assert fitted(Store(copy.export(tmp_path / "anonymous.duckdb", anonymize=True))) == before
+    anonymous = Store(copy.export(tmp_path / "anonymous.duckdb", anonymize=True))
+    # The run has the name of its list, which has that of its file.
+    [(stand_in,)] = rows(anonymous, "select run from runs where run like 'name-%'")
+    assert fitted(anonymous, stand_in) == before
 
     bare = Store(copy.export(tmp_path / "bare.duckdb", no_embeddings=True))
     assert rows(bare, "select run from run_cohorts union select run from run_backends") == []
