@@ -1,5 +1,6 @@
 import logging
 import shutil
+import signal
 import sys
 
 import pytest
@@ -38,6 +39,14 @@ def empty_store_made_once(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "write_empty_store", lambda path: shutil.copy(template, path))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_as_in_a_terminal():
+    """A script's background job starts with SIGINT ignored, and so would all that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(autouse=True)

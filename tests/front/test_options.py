@@ -42,10 +42,6 @@ def test_ctrl_c_inside_a_callback_of_duckdbs_stays_an_interrupt():
             con.duckdb.register("rows", Rows())
             con.execute("from rows")
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            read()
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, before)
+    with pytest.raises(KeyboardInterrupt):
+        read()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
